@@ -1,0 +1,1 @@
+"""Tensor metadata and the operations on it, concrete or symbolic."""
