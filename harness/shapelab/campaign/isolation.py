@@ -1,0 +1,83 @@
+"""Forked children, for what may end the process: a fatal program, or a finding's script.
+
+A fork has the target imported already, which for PyTorch saves seconds each time.
+"""
+
+import faulthandler
+import multiprocessing
+import os
+import re
+import runpy
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from shapelab.campaign.failures import source_paths
+from shapelab.campaign.settings import Settings
+from shapelab.findings import Kind, Site
+from shapelab.findings.script import shows_fault
+from shapelab.findings.site import site_in
+from shapelab.programs import Program
+from shapelab.targets import Fault, Target, Trace
+
+_DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+
+
+def _in_child(work: Callable[[], object], seconds: float) -> tuple[int | None, str]:
+    """The child's exit status (None if it ran out of time), and what it wrote, with its stack if it died."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+
+        def child() -> None:
+            with open(output.fileno(), "w", buffering=1, closefd=False) as stream:
+                sys.stdout = sys.stderr = stream
+                faulthandler.enable(stream)
+                faulthandler.register(signal.SIGALRM, stream, chain=True)
+                signal.setitimer(signal.ITIMER_REAL, seconds)
+                work()
+
+        process = multiprocessing.get_context("fork").Process(target=child)
+        process.start()
+        process.join(seconds + 5)
+        process.kill()
+        process.join()
+        status = process.exitcode
+        process.close()
+        os.lseek(output.fileno(), 0, os.SEEK_SET)
+        return None if status == -signal.SIGALRM else status, output.read()
+
+
+def run_isolated(target: Target, program: Program, settings: Settings) -> Fault | None:
+    """The fault, if the program kills its process or hangs where no Python signal handler can run."""
+    survived = "the program ended"
+
+    def work() -> None:
+        try:
+            target.run(program, Trace())
+        finally:
+            print(survived)
+
+    status, output = _in_child(work, settings.time_limit)
+    if survived in output:
+        return None
+    paths = source_paths(target.modules)
+    frames = [frame for frame in _DUMPED_FRAME.findall(output) if frame[0].startswith(paths)]
+    site = site_in(frames[0][0], frames[0][2], int(frames[0][1])) if frames else Site(target.name)
+    if status is None:
+        return Fault(Kind.HANG, replace(site, statement=""), f"no result after {settings.time_limit:g} s")
+    # The kernel answers a want of memory with SIGKILL.
+    kind = Kind.MEMORY if status == -signal.SIGKILL else Kind.CRASH
+    cause = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+    return Fault(kind, site if frames else replace(site, statement=cause), f"the process died: {cause}")
+
+
+def script_shows_fault(script: str, settings: Settings) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "repro.py")
+        path.write_text(script, encoding="utf-8")
+        status, output = _in_child(
+            lambda: runpy.run_path(str(path), run_name="__main__"), 8 * settings.time_limit
+        )
+    return shows_fault(status, output) is True

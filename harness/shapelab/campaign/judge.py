@@ -1,0 +1,119 @@
+"""Runs one program on a target, has each of its decisions proved, and says what is to blame."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+
+from shapeproof.bridge import Untranslatable
+
+from shapelab.campaign.failures import run_target
+from shapelab.campaign.settings import Settings, prover_for
+from shapelab.campaign.tally import Tally, Unknowns
+from shapelab.findings import Kind
+from shapelab.programs import Program, records
+from shapelab.targets import Decision, Fault, Target, Trace
+from shapelab.targets.interface import explain
+from shapeproof.claim_files import to_record
+from shapeproof.claims import Claim, Verdict, show_point
+from shapeproof.errors import TooLarge
+from shapeproof.semantics import Point
+
+
+@dataclass
+class Examination:
+    """One run of one program.
+
+    Only its first fault is a finding: what follows a wrong step may be no more than its consequence.
+    """
+
+    target: Target
+    program: Program
+    settings: Settings
+    tally: Tally = field(default_factory=lambda: Tally(programs=1))
+    trace: Trace = field(default_factory=Trace)
+    failure: Fault | None = None
+
+    def run(self, watcher: AbstractContextManager[object] | None = None) -> "Examination":
+        with watcher or nullcontext():
+            self.failure, self.tally.target_seconds = run_target(
+                self.target, self.program, self.trace, self.settings.time_limit
+            )
+        self.tally.refused = self.trace.statistics.pop("refused", 0)
+        self.tally.statistics = self.trace.statistics
+        return self
+
+    def faults(self, quick: bool = False) -> Iterator[Fault]:
+        """Judge lazily, best evidence first: refuted claims, then mismatches, then a crash or a hang.
+
+        Pass what is taken from here through `blame`. With `quick`, z3 is not asked.
+        """
+        weaker: list[Fault] = []
+        for event in self.trace.events:
+            fault = event if isinstance(event, Fault) else self._judge(event, quick)
+            if fault and fault.claim and fault.kind != Kind.FALSE_FACT:
+                yield fault
+            elif fault:
+                weaker.append(fault)
+        yield from weaker
+        if self.failure:
+            yield self.failure
+
+    def blame(self, fault: Fault) -> Fault:
+        if fault is self.failure:
+            return fault
+        return self.target.blame(replace(fault, program=self.program), prover_for(self.settings))
+
+    def _judge(self, decision: Decision, quick: bool) -> Fault | None:
+        try:
+            claim = decision.claim() if callable(decision.claim) else decision.claim
+        except Untranslatable as error:
+            self._unknown(decision, None, "untranslatable", str(error))
+            return None
+        if claim is None:
+            return None
+        if claim.example is not None and not _admits(claim, claim.example):
+            self.tally.verdicts["refuted example"] += 1
+            message = f"its own example, {show_point(claim.example)}, breaks what the target assumed"
+            return Fault(
+                Kind.FALSE_FACT, decision.site, message, decision.step, claim, claim.example, decision.detail
+            )
+        verdict = self._check(claim, quick)
+        if verdict.status == "unknown" or verdict.vacuous:
+            reason = "the assumptions admit no point" if verdict.vacuous else verdict.reason
+            if not quick:
+                self._unknown(decision, claim, verdict.method, reason or "")
+            return None
+        self.tally.verdicts[f"{verdict.status} {verdict.method}"] += 1
+        if verdict.witness is None:
+            return None
+        message = explain(claim, verdict.witness)
+        return Fault(
+            decision.kind, decision.site, message, decision.step, claim, verdict.witness, decision.detail
+        )
+
+    def _check(self, claim: Claim, quick: bool) -> Verdict:
+        start, processor = time.perf_counter(), time.process_time()
+        verdict = prover_for(self.settings).check(claim, quick=quick)
+        if verdict.status == "unknown" or "z3" in verdict.method:
+            # z3 works in a child, whose processor time is not ours.
+            self.tally.total_seconds += time.perf_counter() - start - (time.process_time() - processor)
+        return verdict
+
+    def _unknown(self, decision: Decision, claim: Claim | None, method: str, reason: str) -> None:
+        try:
+            record = to_record(claim) if claim else None
+        except TooLarge:
+            record = None
+        sample = records.to_record(self.program)
+        self.tally.add_unknown(
+            method, Unknowns(self.target.name, decision.site.function, reason[:200], 1, record, sample)
+        )
+
+
+def _admits(claim: Claim, point: Point) -> bool:
+    """Whether the point is admitted, as far as can be told: an unbacked value has no example."""
+    try:
+        return not point.keys() >= claim.ranges.keys() or claim.admits(point)
+    except TooLarge:
+        return True

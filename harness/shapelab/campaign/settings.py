@@ -1,0 +1,21 @@
+"""How each program is run and judged."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from shapeproof import Prover
+
+
+@dataclass(frozen=True)
+class Settings:
+    timeout: float = 2.0  # the prover's budget for one claim
+    z3_only: bool = False
+    cross_check: bool = False
+    time_limit: float = 10.0  # seconds after which a program counts as hung
+    memory_limit: int = 2 << 30  # bytes that a worker may add to what its target's imports take
+
+
+@cache
+def prover_for(settings: Settings) -> Prover:
+    """One prover for the life of the process: it holds the cache and a z3 child."""
+    return Prover(timeout=settings.timeout, z3_only=settings.z3_only, cross_check=settings.cross_check)

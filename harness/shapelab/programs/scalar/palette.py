@@ -1,0 +1,125 @@
+"""What one program is made of: a few operators and a few related constants.
+
+A rule fires only when several things coincide, and that is far likelier among few choices than among many.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+from shapelab.programs.model import Input
+
+T = TypeVar("T")
+
+# Sums and products are in every program. These are what is applied to them, by how many rules they have.
+_FEATURED = {
+    "floor_div": 20,
+    "mod": 20,
+    "minimum": 6,
+    "maximum": 6,
+    "true_div": 6,
+    "ratio": 18,
+    "modular_indexing": 9,
+    "natural_mod": 6,
+    "ceil_div": 3,
+    "trunc_div": 3,
+    "mul": 5,
+    "pow": 4,
+    "abs": 3,
+    "ite": 2,
+    "to_float": 3,
+    "sqrt": 1,
+    "shift_left": 1,
+    "shift_right": 2,
+    "bit_and": 2,
+    "bit_or": 2,
+    "bit_xor": 2,
+    "neg": 1,
+    "sum3": 1,
+}
+_INPUT_KINDS = {"size": 5, "integer": 3, "unbacked": 3}
+_INPUT_NAMES = {"size": "nmp", "integer": "kjq", "unbacked": "uwz"}
+_BASES = (2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
+_RARE_BASES = (9, 10, 11, 12, 13, 16, 17, 32, 64, 100, 128, 256, 1000, 1024, 4096, 65536)
+EDGES = (2**31, 2**32, 2**53, 2**53, 2**63)
+
+
+def weighted(random: Random, weights: Mapping[T, int]) -> T:
+    return random.choices(list(weights), list(weights.values()))[0]
+
+
+@dataclass(frozen=True)
+class Palette:
+    operators: list[str]
+    constants: list[int]
+    negative: float  # the chance that a constant is negated
+    edge: int | None  # where machine integers or doubles run out, in programs that go near one
+
+    def constant(self, random: Random) -> int:
+        value = random.choice(self.constants)
+        return -value if self.negative and random.random() < self.negative else value
+
+
+def choose_palette(random: Random, operators: frozenset[str]) -> Palette:
+    featured = {op: weight for op, weight in _FEATURED.items() if op in operators}
+    chosen = [weighted(random, featured) for _ in range(random.choice((1, 1, 2, 2, 2, 3)))]
+    a, b = random.choice(_BASES), random.choice(_BASES)
+    match random.randrange(10):
+        case 0 | 1:
+            a = random.choice(_RARE_BASES)
+        case 2:
+            a = random.randint(2, 130)
+    # They divide each other, or nearly do.
+    constants = [a, a, b, b, a * b, a * b, 2 * a, 2, 1, random.choice((a, a * b)) + random.choice((-1, 1))]
+    rounds = not {"true_div", "to_float", "sqrt"}.isdisjoint(chosen)
+    edge = random.choice(EDGES) if random.random() < (0.3 if rounds else 0.06) else None
+    if edge and random.random() < 0.6:
+        constants += [edge + random.randint(-1, 1), edge + 1]
+    return Palette(chosen, constants, random.choice((0, 0, 0.15, 0.3, 0.5)), edge)
+
+
+def choose_inputs(random: Random, kinds: tuple[str, ...], palette: Palette) -> list[Input]:
+    inputs: list[Input] = []
+    weights = {kind: _INPUT_KINDS[kind] for kind in kinds}
+    kind = weighted(random, weights)
+    for index in range(random.choice((1, 1, 2, 2, 2, 2, 3, 3))):
+        if index and random.random() < 0.35:
+            kind = weighted(random, weights)
+        example = _example(random, palette, inputs)
+        if kind != "size" and random.random() < (0.45 if kind == "integer" else 0.2):
+            example = -example
+        example = abs(example) if kind == "size" else example
+        ranged = random.random() < (0.8 if kind == "unbacked" else 0.15)
+        options = _range_around(random, example, palette) if ranged else {}
+        if kind == "size" and options.get("low", 0) < 0:
+            del options["low"]
+        inputs.append(Input(_INPUT_NAMES[kind][index], kind, example, options))
+    return inputs
+
+
+def _example(random: Random, palette: Palette, earlier: list[Input]) -> int:
+    if palette.edge and random.random() < 0.4:
+        # Sizes are 64-bit integers.
+        return min(palette.edge + random.randint(-2, 3), 2**63 - 2)
+    small = min(random.choice(palette.constants), 2**20)
+    match random.randrange(16):
+        case 0:
+            return random.randint(0, 1)
+        case 1 | 2 if earlier:
+            return int(random.choice(earlier).example)
+        case 3 | 4 if earlier:
+            return int(random.choice(earlier).example) % 2**20 * small
+        case 5 | 6 | 7 | 8 | 9:
+            return small * random.randint(2, 4)
+    return random.randint(2, 12)
+
+
+def _range_around(random: Random, example: int, palette: Palette) -> dict[str, int]:
+    reach = (0, 1, 2, 5, min(random.choice(palette.constants), 2**20))
+    low = random.choice([example - random.choice(reach), *(n for n in (0, 0, 1, 2, -3) if n <= example)])
+    high = random.choice([example + random.choice(reach), *(n for n in (0, -1) if n >= example)])
+    high = min(max(high, low + 1), 2**63 - 2)
+    return random.choice(
+        ({"low": low}, {"low": low, "high": high}, {"low": low, "high": high}, {"high": high})
+    )
