@@ -1,0 +1,202 @@
+"""From the guards of a trace to the short list that is tested on new inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sympy import Eq, Ne
+
+from shapelab.symbolic.expressions.conditions import (
+    allowed_range,
+    balanced,
+    compare_with_zero,
+    compares_integers,
+    conjunction,
+    range_conditions,
+)
+from shapelab.symbolic.expressions.functions import Division, Exponential, is_float, term_of
+from shapelab.symbolic.expressions.nodes import Expr, node, symbols_of
+from shapelab.symbolic.expressions.polynomial import polynomial
+from shapelab.symbolic.guards import Guard
+from shapelab.symbolic.ledger import Ledger
+from shapelab.symbolic.ranges.analysis import bound_sympy
+from shapelab.symbolic.ranges.interval import INTEGERS, ValueRange, is_finite
+from shapelab.symbolic.symbols import Symbols, value_at
+from shapeproof import terms
+from shapeproof.claims import Claim
+from shapeproof.parsing import parse
+from shapeproof.printing import show
+from shapeproof.semantics import Point
+from shapeproof.terms import Term
+
+
+@dataclass(frozen=True)
+class EmittedGuard:
+    text: str
+
+    @cached_property
+    def term(self) -> Term:
+        """Read back from the text, so that validation covers the printing too."""
+        return parse(self.text)
+
+
+def print_guard(condition: Expr) -> EmittedGuard:
+    return EmittedGuard(show(term_of(balanced(condition))))
+
+
+def merge_bounds(first: ValueRange, second: ValueRange) -> ValueRange:
+    return first & second or first
+
+
+def _integer_bounds(condition: Expr) -> ValueRange | None:
+    return allowed_range(condition) if compares_integers(condition) else None
+
+
+def _equated_symbols(condition: Expr) -> tuple[Expr, ...] | None:
+    sides = balanced(condition).args if isinstance(condition, Eq) else ()
+    return sides if sides and all(side.is_Symbol for side in sides) else None
+
+
+class InputRanges:
+    """The guards that only bound an input or equate two. They are always defined, so they go first."""
+
+    def __init__(self, conditions: Sequence[Expr], symbols: Symbols) -> None:
+        self._parents: dict[Expr, Expr] = {}
+        for pair in filter(None, map(_equated_symbols, conditions)):
+            older, newer = sorted(map(self.leader, pair), key=lambda symbol: symbols[symbol].position)
+            if older != newer:
+                self._parents[newer] = older
+        self.ranges: dict[Expr, ValueRange] = {}
+        excluded: set[tuple[Expr, int]] = set()
+        for condition in conditions:
+            if compares_integers(condition) and condition.lhs.is_Symbol and condition.rhs.is_Integer:
+                leader = self.leader(condition.lhs)
+                allowed = allowed_range(condition) or INTEGERS
+                self.ranges[leader] = merge_bounds(self.ranges.get(leader, INTEGERS), allowed)
+                if isinstance(condition, Ne):
+                    excluded.add((leader, condition.rhs.p))
+        for leader, allowed in self.ranges.items():
+            low, high = allowed.low, allowed.high
+            while is_finite(low) and low < high and (leader, low) in excluded:
+                low += 1
+            while is_finite(high) and low < high and (leader, high) in excluded:
+                high -= 1
+            self.ranges[leader] = ValueRange(low, high)
+
+    def leader(self, symbol: Expr) -> Expr:
+        """The oldest input that this one equals."""
+        leader = symbol
+        while leader in self._parents:
+            leader = self._parents[leader]
+        while symbol != leader:
+            self._parents[symbol], symbol = leader, self._parents[symbol]
+        return leader
+
+    def conditions_on(self, symbol: Expr) -> list[Expr]:
+        leader = self.leader(symbol)
+        allowed = self.ranges.get(leader, INTEGERS)
+        return (
+            range_conditions(symbol, allowed)
+            if leader == symbol or allowed.is_single
+            else [node(Eq, symbol, leader)]
+        )
+
+    def imply(self, condition: Expr) -> bool:
+        """Whether the condition is defined and true wherever these guards hold."""
+        ranges = {symbol: self.ranges.get(self.leader(symbol), INTEGERS) for symbol in symbols_of(condition)}
+        if all(allowed.is_single for allowed in ranges.values()):
+            return bool(
+                value_at(condition, {symbol.name: int(allowed.low) for symbol, allowed in ranges.items()})
+            )
+        if compares_integers(condition) and any(symbol in self._parents for symbol in ranges):
+            left, right = (polynomial(self._with_leaders(side)) for side in condition.args)
+            renamed = compare_with_zero(type(condition), left - right)
+            ranges |= {self.leader(symbol): allowed for symbol, allowed in ranges.items()}
+        else:
+            renamed = condition
+        return bool(bound_sympy(renamed, ranges).low) and _always_defined(condition, ranges)
+
+    def _with_leaders(self, expr: Expr) -> Expr:
+        return node(type(expr), *map(self._with_leaders, expr.args)) if expr.args else self.leader(expr)
+
+
+def _always_defined(expr: Expr, ranges: dict[Expr, ValueRange]) -> bool:
+    if is_float(expr):
+        return False  # It may overflow.
+    if isinstance(expr, Division) and any(0 in bound_sympy(arg, ranges) for arg in expr.args[1:]):
+        return False
+    if isinstance(expr, Exponential) and bound_sympy(expr.args[1], ranges).low < 0:
+        return False
+    return all(_always_defined(arg, ranges) for arg in expr.args)
+
+
+def _merge_in_order(conditions: Sequence[Expr]) -> dict[Expr, Expr]:
+    """For each condition, the one that covers it. Bounds on one quantity merge, at the place of the first.
+
+    The order matters: a guard may divide by something that an earlier one shows not to be zero.
+    """
+    bounds: dict[Expr, ValueRange] = {}
+    for condition in conditions:
+        if allowed := _integer_bounds(condition):
+            bounds[condition.lhs] = merge_bounds(bounds.get(condition.lhs, INTEGERS), allowed)
+    covering = {}
+    for condition in conditions:
+        merged = (
+            bounds.get(condition.lhs) if compares_integers(condition) and condition.rhs.is_Integer else None
+        )
+        is_covered = merged and (
+            _integer_bounds(condition) or (isinstance(condition, Ne) and condition.rhs.p not in merged)
+        )
+        covering[condition] = (
+            conjunction(range_conditions(condition.lhs, merged)) if merged and is_covered else condition
+        )
+    return covering
+
+
+def _implication(premises: Sequence[Term], conclusion: Term, example: Point) -> Claim:
+    names = terms.variables(conclusion, *premises)
+    point = {name: example[name] for name in names}
+    return Claim(
+        "implies", conclusion, terms.all_of(*premises), dict.fromkeys(names, (None, None)), example=point
+    )
+
+
+def emit_guards(guards: Sequence[Guard], symbols: Symbols, ledger: Ledger) -> list[EmittedGuard]:
+    """Each guard of the trace is claimed to follow from the emitted text alone, with nothing assumed."""
+    conditions = list(dict.fromkeys(guard.condition for guard in guards))
+    inputs = InputRanges(conditions, symbols)
+    heads = {
+        declared.symbol: print_guard(conjunction(stated))
+        for declared in symbols.declarations.values()
+        if (stated := inputs.conditions_on(declared.symbol))
+    }
+    covering = _merge_in_order([condition for condition in conditions if not inputs.imply(condition)])
+    emitted = dict.fromkeys(heads.values())
+    for condition in conditions:
+        if condition in covering:
+            site = "print_guard" if covering[condition] == condition else "merge_bounds"
+            premises = [print_guard(covering[condition])]
+        else:
+            site = (
+                "merge_bounds"
+                if _integer_bounds(condition) and condition.lhs.is_Symbol
+                else "drop_implied_guard"
+            )
+            linked = dict.fromkeys(
+                each for symbol in symbols_of(condition) for each in (symbol, inputs.leader(symbol))
+            )
+            premises = [heads[symbol] for symbol in linked if symbol in heads]
+        if ledger.mode != "off":
+            claim = _implication([premise.term for premise in premises], term_of(condition), symbols.example)
+            if not ledger.admit(site, claim):
+                premises = [EmittedGuard(show(claim.before))]
+        emitted.update(dict.fromkeys(premises))
+    return list(emitted)
+
+
+def converse_claims(
+    emitted: Sequence[EmittedGuard], guards: Sequence[Guard], example: Point
+) -> list[tuple[str, Claim]]:
+    """The other direction: for each emitted guard, the claim that the trace's own guards imply it."""
+    traced = [term_of(guard.condition) for guard in guards]
+    return [(guard.text, _implication(traced, guard.term, example)) for guard in emitted]

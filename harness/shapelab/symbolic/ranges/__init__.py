@@ -1,0 +1,1 @@
+"""Value ranges: intervals, the rules that carry them through operators, and `bound_sympy`."""

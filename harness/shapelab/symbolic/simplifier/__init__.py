@@ -1,0 +1,1 @@
+"""Named rewrite rules, and the driver that validates each use of one."""

@@ -1,0 +1,153 @@
+"""Rules that bring conditions to canonical form, and decide them."""
+
+from sympy import Eq, Ge, Le, Ne
+
+from shapelab.symbolic.estimator import Estimator
+from shapelab.symbolic.expressions.conditions import (
+    MIRRORED,
+    RELATIONS,
+    compare_with_zero,
+    compares_integers,
+    negation,
+)
+from shapelab.symbolic.expressions.functions import (
+    MEANINGS,
+    AllOf,
+    AnyOf,
+    FloorDiv,
+    Mod,
+    Not,
+    Where,
+    is_float,
+)
+from shapelab.symbolic.expressions.nodes import Expr, constant, is_constant, node, order_key, value_of
+from shapelab.symbolic.expressions.polynomial import Polynomial, polynomial
+from shapelab.symbolic.ranges.interval import ValueRange
+from shapelab.symbolic.simplifier.division import operands, remainder
+from shapelab.symbolic.simplifier.rules import rule
+
+
+def _difference(condition: Expr) -> Polynomial:
+    return polynomial(condition.lhs) - polynomial(condition.rhs)
+
+
+@rule([Not], "(not x >= y) == (x <= y - 1)")
+def push_negation(condition: Expr, _: Estimator) -> Expr:
+    return negation(condition.args[0])
+
+
+@rule([*RELATIONS, AllOf, AnyOf], "x != 3", when="x != 3")
+def recall_fact(condition: Expr, known: Estimator) -> Expr | None:
+    if known.facts.holds(condition):
+        return constant(True)
+    return constant(False) if known.facts.holds(negation(condition)) else None
+
+
+@rule(RELATIONS, "x + y > 3", when="x >= 2 and y >= 2")
+def decide_by_range(condition: Expr, known: Estimator) -> Expr | None:
+    found = known.range(condition)
+    return constant(bool(found.low)) if found.is_single else None
+
+
+@rule(RELATIONS, "(4 - 2 * x > 2 * y - 1) == (x + y <= 2)")
+def normalize_comparison(condition: Expr, _: Estimator) -> Expr | None:
+    return (
+        compare_with_zero(type(condition), _difference(condition)) if compares_integers(condition) else None
+    )
+
+
+@rule(RELATIONS, "(1 < float(x)) == (float(x) > 1.0)")
+def normalize_float_comparison(condition: Expr, _: Estimator) -> Expr | None:
+    relation, (left, right) = type(condition), condition.args
+    if compares_integers(condition):
+        return None
+    if left == right:
+        return constant(relation in (Eq, Ge, Le))
+    if order_key(left) < order_key(right):
+        return node(MIRRORED[relation], right, left)
+    is_exact = is_float(left) and right.is_Integer and abs(right.p) <= 2**53
+    return node(relation, left, constant(float(right.p))) if is_exact else None
+
+
+@rule([Eq, Ne], "x != 6", when="x % 4 == 0")
+def decide_by_congruence(condition: Expr, known: Estimator) -> Expr | None:
+    if not compares_integers(condition) or not condition.rhs.is_Integer:
+        return None
+    modulus, residue = known.congruence(condition.lhs)
+    return constant(isinstance(condition, Ne)) if modulus and (condition.rhs.p - residue) % modulus else None
+
+
+@rule([Eq, Ne, Ge, Le], "x * y >= x", when="x >= 0 and y >= 1")
+def decide_by_sign(condition: Expr, known: Estimator) -> Expr | None:
+    if not compares_integers(condition) or not condition.lhs.is_Add:
+        return None
+    relation, gap = type(condition), _difference(condition)
+    if known.is_nonnegative(gap if relation is Ge else gap - 1):
+        return constant(relation in (Ge, Ne))
+    if known.is_nonnegative(-gap if relation is Le else -gap - 1):
+        return constant(relation in (Le, Ne))
+    return None
+
+
+@rule([Eq, Ne, Ge, Le], "(c * x >= c * y) == (x >= y)", when="c > 0")
+def cancel_positive_factor(condition: Expr, known: Estimator) -> Expr | None:
+    if not compares_integers(condition) or not condition.rhs.is_Integer:
+        return None
+    relation, limit, core = type(condition), condition.rhs.p, polynomial(condition.lhs)
+    is_strict = (relation, limit) in ((Ge, 1), (Le, -1))
+    if core.degree < 2 or not (limit == 0 or is_strict):
+        return None
+    factor = tuple(atom for atom in core.common_factor if known.range(atom).low > 0)
+    return compare_with_zero(relation, divmod(core, Polynomial.single(factor))[0] - limit) if factor else None
+
+
+@rule([Ge, Le], "(x // d >= k) == (x >= k * d) and (x // d <= k) == (x <= k * d + d - 1)", when="d > 0")
+def solve_quotient_bound(condition: Expr, known: Estimator) -> Expr | None:
+    if not isinstance(condition.lhs, FloorDiv) or not condition.rhs.is_Integer:
+        return None
+    top, divisor = operands(condition.lhs)
+    if not known.is_positive(divisor):
+        return None
+    edge = divisor * condition.rhs.p if isinstance(condition, Ge) else divisor * (condition.rhs.p + 1) - 1
+    return compare_with_zero(type(condition), top - edge)
+
+
+@rule([Eq, Ne], "(x == d * (x // d)) == (x % d == 0) and (-x % d == 0) == (x % d == 0)", when="d != 0")
+def recognize_divisibility(condition: Expr, _: Estimator) -> Expr | None:
+    if not compares_integers(condition):
+        return None
+    gap = _difference(condition)
+    for atom in gap.atoms:
+        if isinstance(atom, FloorDiv | Mod):
+            top, divisor = operands(atom)
+            if isinstance(atom, FloorDiv):
+                rest = top - divisor * polynomial(atom)
+                if not gap - rest or not gap + rest:
+                    return compare_with_zero(type(condition), remainder(top, divisor))
+            elif gap.expr == atom and top and top.leading[1] < 0:
+                return compare_with_zero(type(condition), remainder(-top, divisor))
+    return None
+
+
+@rule(RELATIONS, "((1 if x > 0 else 0) == 1) == (x > 0)")
+def compare_branches(condition: Expr, _: Estimator) -> Expr | None:
+    if not isinstance(condition.lhs, Where):
+        return None
+    test, *branches = condition.lhs.args
+    if not all(map(is_constant, (*branches, condition.rhs))):
+        return None
+    compare = MEANINGS[type(condition)].range_rule
+    limit = ValueRange.of(value_of(condition.rhs))
+    then, otherwise = (bool(compare(ValueRange.of(value_of(branch)), limit).low) for branch in branches)
+    return constant(then) if then == otherwise else test if then else negation(test)
+
+
+@rule([AllOf, AnyOf], "(x > 0 and (y > 0 and x > 0) and True) == (x > 0 and y > 0) and (x > 0 or x <= 0)")
+def flatten_connective(condition: Expr, _: Estimator) -> Expr:
+    neutral = constant(isinstance(condition, AllOf))
+    nested = (arg.args if type(arg) is type(condition) else [arg] for arg in condition.args)
+    parts = {part for group in nested for part in group} - {neutral}
+    if any(is_constant(part) or negation(part) in parts for part in parts):
+        return negation(neutral)
+    ordered = sorted(parts, key=order_key)
+    return node(type(condition), *ordered) if len(ordered) > 1 else ordered[0] if ordered else neutral
