@@ -90,4 +90,7 @@ def _finding(target: Target, program: Program, fault: Fault, settings: Settings)
             message += " (the claim is too long to write out)"
     listing = target.dialect.render(program)
     witness = None if fault.witness is None else dict(fault.witness)
-    return Finding(target.name, fault.kind, fault.site, message, text, program, listing, claim, witness)
+    evidence = (program, listing, claim, witness)
+    return Finding(
+        target.name, fault.kind, fault.site, message, text, *evidence, target.distribution, target.version()
+    )

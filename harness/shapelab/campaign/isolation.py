@@ -73,11 +73,11 @@ def run_isolated(target: Target, program: Program, settings: Settings) -> Fault 
     return Fault(kind, site if frames else replace(site, statement=cause), f"the process died: {cause}")
 
 
-def script_shows_fault(script: str, settings: Settings) -> bool:
+def script_shows_fault(script: str, settings: Settings) -> bool | None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "repro.py")
         path.write_text(script, encoding="utf-8")
         status, output = _in_child(
             lambda: runpy.run_path(str(path), run_name="__main__"), 8 * settings.time_limit
         )
-    return shows_fault(status, output) is True
+    return shows_fault(status, output)

@@ -41,6 +41,8 @@ class Finding:
     listing: str = ""
     claim: Mapping[str, Any] | None = None
     witness: Mapping[str, Any] | None = None
+    distribution: str = ""  # the package at fault, and its version when this was found
+    version: str = ""
 
     @property
     def id(self) -> str:

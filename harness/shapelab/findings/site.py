@@ -31,7 +31,7 @@ def site_at(code: CodeType, line: int) -> Site:
 
 def site_in(filename: str, function: str, line: int) -> Site:
     statement = _statements(filename).get(line, "")
-    return Site(function.replace(".<locals>", ""), statement, _short_path(filename), line)
+    return Site(function.replace(".<locals>", ""), statement, short_path(filename), line)
 
 
 def call_with_site(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, Site]:
@@ -58,7 +58,8 @@ def call_with_site(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
     return result, site_at(code, frames[0].f_lineno if frames else code.co_firstlineno)
 
 
-def _short_path(filename: str) -> str:
+@cache
+def short_path(filename: str) -> str:
     """The path from the top of its package: the same on every machine."""
     path = top = Path(filename)
     while (top.parent / "__init__.py").exists():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
+from hypothesis.control import BuildContext
 from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.conjecture.providers import HypothesisProvider
 from hypothesis.strategies import SearchStrategy
@@ -64,7 +65,8 @@ def draw(dialect: Dialect, seed: int, index: int) -> Program:
     """Program number `index` of a seed. Each stands alone, so a shard can start anywhere."""
     data = ConjectureData(random=Random(f"{seed}/{index}"), provider=_SeedOnly)
     data.max_length = 2**24
-    return dialect.strategy().do_draw(data)
+    with BuildContext(data, wrapped_test=draw):
+        return data.draw(dialect.strategy())
 
 
 def sample(dialect: Dialect, count: int, seed: int = 0) -> Iterator[Program]:

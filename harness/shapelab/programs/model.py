@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-Value: TypeAlias = "int | float | str | None | tuple[Value, ...]"
+Value: TypeAlias = "int | float | str | tuple[Value, ...] | None"
 
 
 class InvalidProgramError(ValueError):

@@ -61,7 +61,7 @@ def _field(record: object, key: str, kind: type) -> Any:
         raise InvalidProgramError(f"expected an object with {key!r}, found {type(record).__name__}")
     if key not in record:
         raise InvalidProgramError(f"the field {key!r} is missing")
-    if not isinstance(record[key], kind):
+    if not isinstance(record[key], list | tuple if kind is list else kind):
         raise InvalidProgramError(f"the field {key!r} must be of type {kind.__name__}")
     return record[key]
 

@@ -47,7 +47,7 @@ class Builder:
         """The operand for `op(*operands)`: a constant if they all are, and an earlier step if there is one.
 
         An operand outside the operator's domain is moved into it. A result too large to be of use
-        gives way to the first operand.
+        gives way to its first symbolic operand.
         """
         args = list(operands)
         for position, relation in OPERATORS[op].requires:
@@ -55,7 +55,7 @@ class Builder:
         try:
             value = apply(op, bind(tuple(args), self._values))
         except TooLargeError:
-            return args[0]
+            return next((arg for arg in args if isinstance(arg, str)), args[0])
         if not any(isinstance(arg, str) for arg in args):
             return value
         key = (op, repr(tuple(args)))

@@ -146,6 +146,8 @@ class Writer:
         dividend = self._dividend(divisor)
         if not isinstance(dividend, str) and not isinstance(divisor, str):
             dividend = self._factor()
+        if dividend == divisor and self._chance(0.9):
+            dividend = self._plus(self._product(dividend), self._constant())
         if op == "modular_indexing":
             inner, modulus = (1, divisor) if self._chance(0.3) else self._shuffled(divisor, self._divisor())
             return self._emit(op, dividend, inner, modulus)
@@ -197,7 +199,8 @@ class Writer:
             self._product,
             lambda: self._product(operand) if self._chance(0.6) else self._plus(operand, self._constant()),
         )
-        return self._random.choices(makers, (4, 4, 3, 4, 2, 2))[0]()
+        partner = self._random.choices(makers, (4, 4, 3, 4, 2, 2))[0]()
+        return self._near(operand) if partner == operand and self._chance(0.9) else partner
 
     # Conditions
 
@@ -233,6 +236,7 @@ class Writer:
         if kind == "equation" and self._supported("eq"):
             left = self._product(subject) if self._chance(0.5) else subject
             right = self._product() if self._chance(0.7) else 0
+            right = 0 if right == left else right
             if gap := self._builder.value(left) - self._builder.value(right):
                 right = self._emit("add", right, gap)
             return self._emit("eq", *self._shuffled(left, right))

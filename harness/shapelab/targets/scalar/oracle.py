@@ -42,7 +42,7 @@ def compare_with_interpreter(
         return
     results = dict(_results(replay, site))
     order = walk(*(result for result in results.values() if isinstance(result, Term)))
-    for point in islice(filter(admitted, _candidate_points(program)), _POINTS):
+    for point in islice(filter(admitted, candidate_points(program)), _POINTS):
         try:
             expected = interpret(program, point)
         except TooLargeError:
@@ -73,7 +73,7 @@ def _results(replay: Replay, site: Callable[[Step], Site]) -> Iterator[tuple[str
             replay.trace.unreadable(site(step), str(error))
 
 
-def _candidate_points(program: Program) -> Iterator[dict[str, int]]:
+def candidate_points(program: Program) -> Iterator[dict[str, int]]:
     """The example, then points that share some of its values: guards often pin the rest."""
     example, random = program.example, Random(0)
     constants = [arg for step in program.steps for arg in step.args if type(arg) is int] or [2]

@@ -1,0 +1,138 @@
+"""What a campaign costs beside its target, and how it scales."""
+
+import itertools
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from shapelab.campaign.executors import open_executor
+from shapelab.campaign.failures import run_target
+from shapelab.campaign.runner import Plan, run_campaign
+from shapelab.campaign.settings import Settings
+from shapelab.campaign.store import open_store
+from shapelab.campaign.triage import triage
+from shapelab.campaign.trial import try_programs
+from shapelab.findings import Site
+from shapelab.programs.drawing import sample
+from shapelab.targets import Trace
+from shapelab.targets.registry import load_target
+
+SCALING_SECONDS = 20
+SOAK_MINUTES = float(os.environ.get("SHAPEPROOF_SOAK_MINUTES", 0))
+
+
+def once(benchmark, work):
+    return benchmark.pedantic(work, rounds=1)
+
+
+def record(benchmark, **figures):
+    benchmark.extra_info.update({name: round(value, 3) for name, value in figures.items()})
+    print(f"\n{benchmark.name}: {benchmark.extra_info}")
+
+
+def campaign(directory, plan, jobs=1, scheduler=None, watch=lambda *_: None):
+    with open_store(directory, create=True) as store, open_executor(Settings(), jobs, scheduler) as executor:
+        return run_campaign(plan, store, executor, watch)
+
+
+@pytest.mark.parametrize("name", ["torch", "sympy", "engine"])
+def test_throughput_and_the_targets_share(benchmark, tmp_path, name):
+    """A campaign's worker, with generation, tracing, hooks and prover, against the target's part of it."""
+    if name == "torch":
+        pytest.importorskip("torch")
+    programs = 600
+    tally = once(benchmark, lambda: campaign(tmp_path, Plan((name,), programs=programs, seed=1))).tally
+    # The campaign's own figure for the target includes coverage tracing, which is the harness's.
+    target = load_target(name)
+    alone = sum(run_target(target, each, Trace(), 10)[1] for each in sample(target.dialect, programs, seed=1))
+    record(
+        benchmark,
+        programs_per_second=tally.programs / tally.total_seconds,
+        claims_per_second=tally.claims / tally.total_seconds,
+        share_in_target=alone / tally.total_seconds,
+        harness_over_target=tally.total_seconds / alone - 1,
+    )
+    assert tally.total_seconds - alone <= 2 * alone or name != "torch"
+
+
+def steady_rate(directory, jobs=1, scheduler=None):
+    """Programs a second of the engine, which has no finding to shrink, once the workers have started."""
+    moments = []
+    plan = Plan(("engine",), SCALING_SECONDS, seed=1)
+    campaign(directory, plan, jobs, scheduler, lambda run, now, finding: moments.append(now))
+    steps = [next(group) for _, group in itertools.groupby(moments, key=lambda now: now.programs)]
+    first = next(now for now in steps if now.seconds > SCALING_SECONDS / 5)
+    return (steps[-1].programs - first.programs) / (steps[-1].seconds - first.seconds)
+
+
+def test_two_workers_against_one(benchmark, tmp_path):
+    one = steady_rate(tmp_path / "one")
+    two = once(benchmark, lambda: steady_rate(tmp_path / "two", jobs=2))
+    record(benchmark, one_worker=one, two_workers=two, ratio=two / one)
+    assert two >= 1.8 * one
+
+
+def test_dask_against_local(benchmark, tmp_path):
+    pytest.importorskip("distributed")
+    from dask_cluster import two_workers_on_loopback
+
+    local = steady_rate(tmp_path / "local", jobs=2)
+    with two_workers_on_loopback(tmp_path) as address:
+        remote = once(benchmark, lambda: steady_rate(tmp_path / "dask", scheduler=address))
+    record(benchmark, local=local, dask=remote, ratio=remote / local)
+    assert remote >= 0.9 * local
+
+
+def resident_megabytes(pid):
+    """Of a process and all its descendants."""
+    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,rss="], text=True)
+    rows = [tuple(map(int, line.split())) for line in table.splitlines()]
+
+    def total(root):
+        return sum(rss for own, _, rss in rows if own == root) + sum(
+            total(own) for own, up, _ in rows if up == root
+        )
+
+    return total(pid) / 1024
+
+
+@pytest.mark.skipif(not SOAK_MINUTES, reason="set SHAPEPROOF_SOAK_MINUTES=30")
+def test_memory_stays_flat(benchmark, tmp_path):
+    command = [Path(sys.executable).with_name("shapeproof"), "fuzz", "--jobs", "1", "--out", tmp_path]
+
+    def soak():
+        readings = []
+        with subprocess.Popen(
+            [*command, "--seconds", str(SOAK_MINUTES * 60)], stdout=subprocess.DEVNULL
+        ) as process:
+            while process.poll() is None:
+                readings.append(resident_megabytes(process.pid))
+                time.sleep(5)
+        return readings
+
+    readings = once(benchmark, soak)
+    third = len(readings) // 3
+    peaks = [max(readings[part * third : (part + 1) * third]) for part in range(3)]
+    record(benchmark, first_third_mb=peaks[0], second_third_mb=peaks[1], last_third_mb=peaks[2])
+    assert peaks[2] <= 1.1 * peaks[1]
+
+
+def test_triage_of_ten_thousand_findings(benchmark, tmp_path):
+    """Copies of real findings under other ids. Each needs its script run too, which is triage's dearest case."""
+    found = try_programs(load_target("sympy"), 2000, until=lambda _: True).findings[0]
+    count = int(os.environ.get("SHAPEPROOF_TRIAGE_FINDINGS", 10_000))
+    with open_store(tmp_path, create=True) as store, open_executor(Settings(), os.cpu_count()) as executor:
+        with store.database.transaction():
+            for number in range(count):
+                store.save_finding(replace(found, site=Site(f"function_{number}")), run=0)
+        start = time.perf_counter()
+        stored = store.findings()
+        loaded = time.perf_counter()
+        results = once(benchmark, lambda: list(triage(store, stored, executor)))
+    record(benchmark, load_seconds=loaded - start, findings_per_second=count / (time.perf_counter() - loaded))
+    assert {result.status for result in results} == {"new"}

@@ -1,0 +1,47 @@
+"""Which branches of a target a program reaches, measured by coverage.py."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from shapelab.campaign.failures import source_paths
+from shapelab.findings.site import short_path
+
+
+class BranchWatcher:
+    """A branch is a jump from one line to another, written `file:from>to`."""
+
+    def __init__(self, modules: tuple[str, ...]) -> None:
+        import coverage
+
+        include = [f"{path}*" for path in source_paths(modules)]
+        self._coverage = coverage.Coverage(data_file=None, config_file=False, branch=True, include=include)
+        self._seen: dict[str, set[tuple[int, int]]] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with warnings.catch_warnings(action="ignore"):
+            self._coverage.start()
+        try:
+            yield
+        finally:
+            self._coverage.stop()
+
+    def new_branches(self) -> list[str]:
+        """Those reached since the last call that this watcher had not seen before."""
+        with warnings.catch_warnings(action="ignore"):
+            data = self._coverage.get_data()
+        found = []
+        for path in data.measured_files():
+            seen = self._seen.setdefault(path, set())
+            fresh = set(data.arcs(path) or ()) - seen
+            seen |= fresh
+            found += [f"{short_path(path)}:{source}>{sink}" for source, sink in fresh]
+        data.erase()
+        return found
+
+
+@cache
+def watcher_for(modules: tuple[str, ...]) -> BranchWatcher:
+    return BranchWatcher(modules)

@@ -1,0 +1,65 @@
+"""A campaign's knowledge of one target, and the shards that it makes from that."""
+
+from collections import deque
+from collections.abc import Iterator
+from random import Random
+
+from shapelab.campaign.ledger import MAX_CORPUS, Ledger
+from shapelab.campaign.shards import Shard, ShardResult
+from shapelab.campaign.steering import Experience
+from shapelab.programs import Program
+
+SHARD_SIZE = 32
+_MUTANT_SHARE = 0.25
+
+
+class Exploration:
+    """With a `quota` it runs exactly that many programs of the seed, and feedback changes none of them."""
+
+    def __init__(self, target: str, ledger: Ledger, quota: int | None) -> None:
+        self.target, self._ledger, self._quota = target, ledger, quota
+        self.branches = ledger.branches(target)
+        self.seconds = 0.0
+        self._corpus = deque(ledger.corpus(target), MAX_CORPUS)
+        self._experience = Experience()
+        self._next = ledger.run.cursors[target]
+        self._arrived: dict[int, tuple[Shard, ShardResult]] = {}
+        self.untried_findings: list[Program] = []  # to try on sibling operators, last first
+
+    @property
+    def has_more(self) -> bool:
+        return self._quota is None or self._next < self._quota
+
+    def next_shard(self, seconds: float) -> Shard:
+        seed, end = self._ledger.run.seed, self._next + SHARD_SIZE
+        indices = range(self._next, end if self._quota is None else min(end, self._quota))
+        self._next = indices.stop
+        # Charged in advance, so that the shards in flight are spread over the targets too.
+        self.seconds += 1
+        if self._quota is not None:
+            return Shard(self.target, seed, indices, seconds)
+        random = Random(f"parents {seed}/{indices.start}")
+        mutants = [index for index in indices if self._corpus and random.random() < _MUTANT_SHARE]
+        parents = {index: random.choice(self._corpus) for index in mutants}
+        old = self.untried_findings.pop() if self.untried_findings else None
+        return Shard(self.target, seed, indices, seconds, True, parents, old, self._experience.avoid())
+
+    def in_order(self, shard: Shard, result: ShardResult) -> Iterator[ShardResult]:
+        """Take one result; record and yield those that are now next in the seed's order.
+
+        The order makes a run's findings independent of its workers' timing, and its progress one number.
+        """
+        self.seconds += result.seconds - 1
+        self._arrived[shard.indices.start] = (shard, result)
+        cursors = self._ledger.run.cursors
+        while cursors[self.target] in self._arrived:
+            shard, result = self._arrived.pop(cursors[self.target])
+            cursors[self.target] = shard.indices.stop
+            self._experience.add(result.experience)
+            for program, branches in result.reached:
+                if fresh := set(branches) - self.branches:
+                    self.branches |= fresh
+                    self._corpus.append(program)
+                    self._ledger.add_branches(self.target, fresh)
+                    self._ledger.add_to_corpus(self.target, program)
+            yield result

@@ -1,0 +1,177 @@
+"""What a worker process is asked to do. Each job takes the target and the settings first."""
+
+import faulthandler
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib import metadata
+from itertools import islice
+from random import Random
+
+from shapelab.campaign.branches import watcher_for
+from shapelab.campaign.distilling import FAILURES, distil, first_fault
+from shapelab.campaign.isolation import run_isolated, script_shows_fault
+from shapelab.campaign.judge import Examination
+from shapelab.campaign.settings import Settings
+from shapelab.campaign.steering import chance_to_skip, features
+from shapelab.campaign.tally import Tally, Unknowns
+from shapelab.findings import Finding, Kind
+from shapelab.findings.finding import finding_id
+from shapelab.programs import Program, records
+from shapelab.programs.mutation import mutate, on_siblings
+from shapelab.targets import Fault, Target
+from shapeproof.errors import InternalError
+
+_MAX_SIBLINGS = 16
+_WATCHDOG_GRACE = 3.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a program: number `index` of a seed, or a mutant of `parent`, or `parent` as it is."""
+
+    seed: int | None = None
+    index: int = 0
+    parent: Program | None = None
+
+    def make(self, target: Target) -> Program:
+        from shapelab.programs.drawing import draw  # only a worker needs hypothesis
+
+        if self.parent is None:
+            return draw(target.dialect, self.seed or 0, self.index)
+        if self.seed is None:
+            return self.parent
+        if target.dialect.problem(self.parent):  # stored under an older version of the dialect
+            return draw(target.dialect, self.seed, self.index)
+        return mutate(self.parent, target.dialect, Random(f"mutant {self.seed}/{self.index}"))
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A program that met a fault, not yet shrunk. A `fatal` one ends the process that runs it."""
+
+    finding: str
+    target: str
+    kind: str
+    site: str
+    program: Program
+    fatal: bool = False
+
+
+@dataclass
+class Attempt:
+    """What came of one program."""
+
+    tally: Tally = field(default_factory=Tally)
+    program: Program | None = None
+    leads: list[Lead] = field(default_factory=list)  # the first is the one to blame
+    blamed_feature: str | None = None
+    unmasked: Program | None = None  # the program without its faulty step, if more may lie behind that
+    branches: list[str] = field(default_factory=list)
+    error: str | None = None  # why the program could not be run or judged
+
+
+def versions(target: Target, settings: Settings) -> dict[str, str]:
+    tools = {name: metadata.version(name) for name in ("shapeproof", "sympy", "z3-solver", "hypothesis")}
+    return tools | {target.name: target.version()}
+
+
+def problem(target: Target, settings: Settings, program: Program) -> str | None:
+    return target.dialect.problem(program)
+
+
+def siblings(target: Target, settings: Settings, program: Program) -> list[Program]:
+    if target.dialect.problem(program):
+        return []
+    return list(islice(on_siblings(program, target.dialect), _MAX_SIBLINGS))
+
+
+def attempt(
+    target: Target,
+    settings: Settings,
+    recipe: Recipe,
+    avoid: Mapping[str, float] | None = None,
+    traced: bool = False,
+    blame_all: bool = False,
+) -> Attempt:
+    """Run and judge one program. An error of the harness costs that program, which counts as unknown."""
+    start = time.process_time()
+    program = recipe.make(target)
+    if avoid and Random(f"skip {recipe.seed}/{recipe.index}").random() < chance_to_skip(program, avoid):
+        outcome = Attempt()
+        outcome.tally.statistics["steered away"] += 1
+        return outcome
+    examination = Examination(target, program, settings)
+    outcome = Attempt(examination.tally, program)
+    try:
+        faults = list(examination.run(_watched(target, settings, traced)).faults())
+        blamed = [examination.blame(fault) for fault in (faults if blame_all else faults[:1])]
+    except InternalError:
+        raise
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1].name
+        return lost(target.name, program, f"{type(error).__name__} in {where}: {error}")
+    outcome.leads = [_lead(target, program, fault) for fault in blamed]
+    if faults and (step := faults[0].step):
+        outcome.blamed_feature = features(program).get(step)
+        rest = program.without([step])
+        if any(fault.step != step for fault in faults) and not target.dialect.problem(rest):
+            outcome.unmasked = rest
+    if traced:
+        outcome.branches = watcher_for(target.modules).new_branches()
+    outcome.tally.total_seconds += time.process_time() - start
+    return outcome
+
+
+def probe(target: Target, settings: Settings, recipe: Recipe) -> Attempt:
+    """After a worker died: run the program in a child, to see whether it was the cause."""
+    program = recipe.make(target)
+    fault = run_isolated(target, program, settings)
+    return Attempt(Tally(programs=1), program, [_lead(target, program, fault, fatal=True)] if fault else [])
+
+
+def follow(target: Target, settings: Settings, lead: Lead, seconds: float) -> Finding | None:
+    """The lead as a finding, or None if it does not repeat or its script does not show it."""
+    fault = (run_isolated if lead.fatal else first_fault)(target, lead.program, settings)
+    if fault is None or finding_id(target.name, fault.kind, fault.site) != lead.finding:
+        return None
+    # Shrinking can end on a program that is merely slow, or whose wrong step no script can reach.
+    for budget in dict.fromkeys((seconds, 0.0)):
+        finding = distil(target, lead.program, fault, settings, budget, lead.fatal)
+        if script_shows_fault(finding.script, settings):
+            return finding
+    return None
+
+
+def run_script(target: Target, settings: Settings, script: str) -> bool | None:
+    return script_shows_fault(script, settings)
+
+
+def lost(target: str, program: Program | None, reason: str) -> Attempt:
+    tally = Tally(programs=1)
+    sample = records.to_record(program) if program else None
+    tally.add_unknown("harness", Unknowns(target, "the harness", reason[:200], program=sample))
+    return Attempt(tally, program, error=reason)
+
+
+def cost(kind: str) -> int:
+    """What meeting a known fault again wastes, in programs."""
+    return 1 if kind not in FAILURES or kind == Kind.CRASH else 100
+
+
+def _lead(target: Target, program: Program, fault: Fault, fatal: bool = False) -> Lead:
+    identity = finding_id(target.name, fault.kind, fault.site)
+    return Lead(identity, target.name, fault.kind, fault.site.function, program, fatal)
+
+
+@contextmanager
+def _watched(target: Target, settings: Settings, traced: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        # A loop in C never lets Python's signal handler run; this watchdog ends the process regardless.
+        faulthandler.dump_traceback_later(settings.time_limit + _WATCHDOG_GRACE, exit=True)
+        stack.callback(faulthandler.cancel_dump_traceback_later)
+        if traced:
+            stack.enter_context(watcher_for(target.modules).watching())
+        yield

@@ -1,0 +1,92 @@
+"""Replays a store's findings on what is installed now, and says what has become of each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from shapelab.campaign import jobs
+from shapelab.campaign.baseline import Baseline
+from shapelab.campaign.crew import Crew, WorkerLostError
+from shapelab.campaign.executors import Executor
+from shapelab.campaign.shards import ask, attempt, target_versions
+from shapelab.campaign.store import State, Store, Stored
+from shapelab.findings import Finding
+from shapeproof import InputError
+
+Status = Literal["regressed", "new", "flaky", "unknown", "fixed", "known"]
+REPLAYS = 3
+
+
+@dataclass(frozen=True)
+class Triaged:
+    stored: Stored
+    status: Status
+    reason: str = ""  # why it is unknown
+
+
+def status_of(stored: Stored, latest_run: int, baseline: Baseline | None = None) -> Status:
+    """From what the store holds. New means not in the baseline; without one, first met in the latest run."""
+    if stored.state in ("fixed", "flaky"):
+        return stored.state
+    if stored.state == "regressed" and (stored.changed_run or 0) >= latest_run:
+        return "regressed"
+    if baseline is None:
+        return "new" if stored.first_run >= latest_run else "known"
+    if stored.finding.id not in baseline:
+        return "new"
+    return "regressed" if baseline[stored.finding.id].get("status") == "fixed" else "known"
+
+
+def triage(
+    store: Store, findings: Sequence[Stored], executor: Executor, baseline: Baseline | None = None
+) -> Iterator[Triaged]:
+    """Each result is saved before it is yielded. One that is unknown leaves the store as it was."""
+    latest = store.latest_runs()
+    missing = {}
+    for target in dict.fromkeys(stored.finding.target for stored in findings):
+        try:
+            executor.submit(target_versions, target).result()
+        except InputError as error:
+            missing[target] = str(error)
+    runnable = [stored.finding for stored in findings if stored.finding.target not in missing]
+    outcomes = executor.map(recheck, runnable)
+    for stored in findings:
+        target = stored.finding.target
+        outcome = missing.get(target) or next(outcomes)
+        if isinstance(outcome, str):
+            yield Triaged(stored, "unknown", outcome)
+            continue
+        run, state = latest.get(target, 0), _next_state(stored.state, outcome)
+        if state != stored.state:
+            store.set_state(stored.finding.id, state, run)
+            stored = replace(stored, state=state, changed_run=run)
+        yield Triaged(stored, status_of(stored, run, baseline))
+
+
+def _next_state(state: State, shown: list[bool]) -> State:
+    if not all(shown):
+        return "flaky" if any(shown) else "fixed"
+    return "regressed" if state in ("fixed", "regressed") else "open"
+
+
+def recheck(crew: Crew, finding: Finding) -> list[bool] | str:
+    """Whether each replay showed the fault, or why there is no telling."""
+    if finding.program is None:
+        return "it has no program"
+    try:
+        if problem := ask(crew, finding.target, jobs.problem, finding.program):
+            return f"its program is no longer valid: {problem}"
+        shown = []
+        for _ in range(REPLAYS):
+            outcome = attempt(crew, finding.target, jobs.Recipe(parent=finding.program), blame_all=True)
+            if outcome.error:
+                return outcome.error
+            shown.append(any(lead.finding == finding.id for lead in outcome.leads))
+        if any(shown):
+            return shown
+        # An edit may only have moved the fault, or hidden it from the prover: the script has the last word.
+        seconds = 8 * crew.settings.time_limit
+        answers = [crew.call(finding.target, jobs.run_script, finding.script, seconds=seconds) for _ in shown]
+    except WorkerLostError as error:
+        return str(error)
+    return "its script could not run" if None in answers else [bool(answer) for answer in answers]

@@ -1,0 +1,66 @@
+"""How campaigns show progress, findings and totals. Results go to standard output, progress to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from shapelab.campaign.tally import Tally
+
+_LOG_STEPS = 20
+_UNKNOWNS_SHOWN = 10
+
+
+def say(text: str = "", *, aside: bool = False) -> None:
+    """Text from a target or a file is printed with its control characters escaped."""
+    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    print(shown, file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+def emit(line: Mapping[str, Any]) -> None:
+    print(json.dumps(line), flush=True)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[float, str], None]]:
+    """Gives a function of the share done and a status: a live bar on a terminal, twenty lines in a log."""
+    if not sys.stderr.isatty():
+        logged = 0
+
+        def log(share: float, status: str) -> None:
+            nonlocal logged
+            if (step := int(min(share, 1) * _LOG_STEPS)) > logged:
+                logged = step
+                say(f"{min(share, 1):4.0%}  {status}", aside=True)
+
+        yield log
+        return
+    columns = (BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task("starting workers", total=1)
+        yield lambda share, status: bar.update(task, completed=share, description=status)
+
+
+def show_totals(tally: Tally, findings: int, seconds: float, as_json: bool) -> None:
+    """The unknowns, then the summary. With `--json` the unknowns go to standard error."""
+    unknowns = sorted(tally.unknowns, key=lambda group: -group.count)
+    for group in unknowns[:_UNKNOWNS_SHOWN]:
+        say(f"unknown  {group.target}  {group.site}  x{group.count}: {group.reason}", aside=as_json)
+    if len(unknowns) > _UNKNOWNS_SHOWN:
+        say(f"unknown  and {len(unknowns) - _UNKNOWNS_SHOWN} more kinds", aside=as_json)
+    summary = tally.summary(findings, seconds)
+    if as_json:
+        emit({"summary": summary})
+        return
+    for name, count in (("refused by the target", tally.refused), *sorted(tally.statistics.items())):
+        if count:
+            say(f"{name}: {count:,}")
+    say(
+        "{programs:,} programs, {claims:,} claims: {proved:,} proved, {refuted:,} refuted, {unknown:,} unknown; "
+        "{findings:,} findings in {seconds:.1f} s".format(**summary)
+    )

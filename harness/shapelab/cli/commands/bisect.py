@@ -1,0 +1,118 @@
+"""`shapeproof bisect`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shapelab.cli import campaign_options as shared
+from shapelab.cli import options
+from shapeproof import InputError
+
+if TYPE_CHECKING:
+    from shapelab.campaign.executors import Executor
+    from shapelab.campaign.replaying import Saved
+    from shapeproof.claims import Claim
+
+
+def command(
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="A program, a finding, or the claims that an audit recorded."),
+    ],
+    python: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH", help="An interpreter with a version of the target; repeat, oldest first."
+        ),
+    ] = None,
+    target: shared.Targets = None,
+    timeout: options.Timeout = 2.0,
+    time_limit: shared.TimeLimit = 10.0,
+    as_json: options.Json = False,
+) -> None:
+    """Name the first bad step of a program or a recorded audit, or the first bad version of a target."""
+    from shapelab.campaign.executors import open_executor
+    from shapelab.campaign.replaying import assign_targets, read_recording, read_saved
+    from shapelab.campaign.settings import Settings
+    from shapelab.cli.campaign_output import emit, say
+
+    with open_executor(Settings(timeout, time_limit=time_limit), jobs=1) as executor:
+        if python:
+            answers = [_across_versions(file, target or (), python, executor)]
+        elif (claims := read_recording(file)) is not None:
+            answers = [_in_recording(claims, executor)]
+        else:
+            saved = [
+                one for each in read_saved(file) for one in assign_targets(executor.crew, each, target or ())
+            ]
+            answers = [_in_program(one, executor) for one in saved]
+    for line, text in answers:
+        emit(line) if as_json else say(text)
+    verdicts = {line["verdict"] for line, _ in answers}
+    raise typer.Exit(
+        options.exit_status(len(verdicts & {"bad", "regressed", "always broken"}), "unknown" in verdicts)
+    )
+
+
+def _nothing_bad(unknown: int, what: str) -> tuple[dict[str, Any], str]:
+    text = f"no {what} is refuted, but {unknown} claims are unknown" if unknown else f"every {what} is right"
+    return {"verdict": "unknown" if unknown else "good", "unknown": unknown}, text
+
+
+def _doubt(unknown: int) -> str:
+    return f"\n  {unknown} claims before it are unknown" if unknown else ""
+
+
+def _in_program(saved: "Saved", executor: "Executor") -> tuple[dict[str, Any], str]:
+    from shapelab.campaign.bisection import first_bad_step
+
+    first, about = first_bad_step(executor.crew, saved), {"file": saved.place, "target": saved.target}
+    if first.lead is None:
+        line, text = _nothing_bad(first.unknown, "step")
+        return about | line, f"{saved.place}: on {saved.target}, {text}"
+    step, lead = first.step, first.lead
+    shown = f"{step.name} = {step.op}({', '.join(map(str, step.args))})" if step else "declaring the inputs"
+    line = {"verdict": "bad", "position": first.position, "step": shown, "unknown": first.unknown}
+    line |= {"finding": lead.finding, "kind": lead.kind, "site": lead.site}
+    text = f"{saved.place}: on {saved.target}, the first bad step is {first.position} of {len(saved.program.steps)}"
+    return (
+        about | line,
+        f"{text}\n  {shown}\n  {lead.kind} in {lead.site}  [{lead.finding}]{_doubt(first.unknown)}",
+    )
+
+
+def _in_recording(claims: Sequence["Claim"], executor: "Executor") -> tuple[dict[str, Any], str]:
+    from shapelab.campaign.bisection import first_bad_claim
+    from shapelab.campaign.settings import prover_for
+    from shapelab.targets.interface import explain
+    from shapeproof.claim_files import to_record
+
+    first = first_bad_claim(claims, prover_for(executor.crew.settings))
+    if first.claim is None or first.witness is None:
+        return _nothing_bad(first.unknown, "decision")
+    record = to_record(first.claim)
+    line = {"verdict": "bad", "position": first.position, "id": first.claim.id, "unknown": first.unknown}
+    text = (
+        f"the first bad decision is {first.position} of {len(claims)}: {first.claim.id}  {first.claim.origin}\n"
+        f"  before  {record['before']}\n  after   {record['after']}\n  {explain(first.claim, first.witness)}"
+    )
+    return line | {"claim": record, "witness": dict(first.witness)}, text + _doubt(first.unknown)
+
+
+def _across_versions(
+    file: Path, targets: Sequence[str], pythons: Sequence[str], executor: "Executor"
+) -> tuple[dict[str, Any], str]:
+    from shapelab.campaign.bisection import history, script_for, try_releases
+
+    if len(pythons) < 2:
+        raise InputError("give --python at least twice, oldest first")
+    releases = try_releases(*script_for(file, targets, executor), pythons)
+    verdict, first_bad, last_good = history(releases)
+    states = {True: "bad", False: "good", None: "could not run"}
+    lines = [f"{states[r.broken]:14}{r.python}  {r.version or ''}  {r.detail}" for r in releases]
+    ends = {"first_bad": first_bad, "last_good": last_good}
+    named = [f"{key.replace('_', ' ')}: {r.python} {r.version or ''}".strip() for key, r in ends.items() if r]
+    line = {"verdict": verdict, **{key: r and r.python for key, r in ends.items()}}
+    return line | {"releases": [vars(r) for r in releases]}, "\n".join([*lines, "; ".join([verdict, *named])])

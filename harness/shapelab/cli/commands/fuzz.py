@@ -1,0 +1,114 @@
+"""`shapeproof fuzz`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shapelab.cli import campaign_options as shared
+from shapelab.cli import options
+
+if TYPE_CHECKING:
+    from shapelab.campaign.baseline import Baseline
+    from shapelab.campaign.executors import Executor
+    from shapelab.campaign.runner import Plan
+    from shapelab.campaign.store import Run, Store
+
+DEFAULT_SECONDS = 60.0
+
+
+def command(
+    target: shared.Targets = None,
+    seconds: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", callback=shared.positive, help="Stop after this long; 60 if no limit is given."
+        ),
+    ] = None,
+    programs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=2**62, help="Run exactly the seed's first N programs."),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Random unless given.")] = None,
+    jobs: options.Jobs = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The findings store.")] = Path("campaign"),
+    scheduler: shared.Scheduler = None,
+    baseline: shared.BaselineFile = None,
+    timeout: options.Timeout = 2.0,
+    z3_only: options.Z3Only = False,
+    cross_check: options.CrossCheck = False,
+    time_limit: shared.TimeLimit = 10.0,
+    memory_limit: shared.MemoryLimit = 2048,
+    as_json: options.Json = False,
+) -> None:
+    """Run generated shape programs on targets (by default engine and sympy), and validate every decision."""
+    from shapelab.campaign.baseline import read_baseline
+    from shapelab.campaign.executors import open_executor
+    from shapelab.campaign.runner import Plan
+    from shapelab.campaign.settings import Settings
+    from shapelab.campaign.store import open_store
+    from shapelab.targets.registry import DEFAULT_TARGETS, entry_point
+
+    targets = tuple(dict.fromkeys(target or DEFAULT_TARGETS))
+    for name in targets:
+        entry_point(name)
+    known = read_baseline(baseline) if baseline else None
+    plan = Plan(targets, seconds or (None if programs else DEFAULT_SECONDS), programs, seed)
+    settings = Settings(timeout, z3_only, cross_check, time_limit, memory_limit << 20)
+    with open_store(out, create=True) as store:
+        with open_executor(settings, jobs, scheduler) as executor:
+            run = _run_with_progress(plan, store, executor, as_json)
+        status = _show_results(store, run, known, as_json)
+    raise typer.Exit(status if run.finished else options.INTERRUPTED)
+
+
+def _run_with_progress(plan: "Plan", store: "Store", executor: "Executor", as_json: bool) -> "Run":
+    from shapelab.campaign.runner import run_campaign
+    from shapelab.campaign.store import Sample
+    from shapelab.cli.campaign_output import progress, say
+    from shapelab.findings import Finding
+
+    started: list[int] = []
+
+    def watch(run: "Run", now: Sample, finding: Finding | None) -> None:
+        if not started:
+            started.append(run.id)
+            tested = ", ".join(f"{name} {run.versions[name]}" for name in plan.targets)
+            resumed = f"; going on after {now.programs:,} programs" if now.programs else ""
+            say(f"run {run.id} in {store.directory}: {tested}; seed {run.seed}{resumed}", aside=True)
+        if finding and not as_json:
+            say(finding.describe(str(store.script_path(finding))) + "\n")
+        shares = (now.seconds / plan.seconds if plan.seconds else 0, now.programs / (plan.programs or 2**63))
+        counts = f"{now.programs:,} programs, {run.tally.claims:,} claims, {now.branches:,} branches"
+        show(max(shares), f"{counts}, {now.findings} findings, {run.tally.count('unknown'):,} unknown")
+
+    try:
+        with progress() as show:
+            return run_campaign(plan, store, executor, watch)
+    except KeyboardInterrupt:
+        if not started:
+            raise
+        say("interrupted; the same command goes on from here", aside=True)
+        return next(run for run in store.runs() if run.id == started[0])
+
+
+def _show_results(store: "Store", run: "Run", baseline: "Baseline | None", as_json: bool) -> int:
+    from shapelab.campaign.triage import status_of
+    from shapelab.cli.campaign_output import emit, say, show_totals
+
+    sightings, stored = store.sightings(run.id), {each.finding.id: each for each in store.findings()}
+    alarming = False
+    for identity, sighting in sightings.items():
+        met = stored[identity]
+        status = status_of(replace(met, state="open") if met.state != "regressed" else met, run.id, baseline)
+        alarming |= baseline is None or status != "known"
+        finding, script = met.finding, str(store.script_path(met.finding))
+        if as_json:
+            emit(finding.json_line(script) | {"status": status, "hits": sighting.hits})
+        else:
+            say(
+                f"{status:9} {identity}  {finding.target}  {finding.kind}  {finding.site.function}  x{sighting.hits}"
+            )
+    show_totals(run.tally, len(sightings), run.seconds, as_json)
+    return options.exit_status(alarming, run.tally.count("unknown"))

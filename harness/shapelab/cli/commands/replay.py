@@ -1,0 +1,54 @@
+"""`shapeproof replay`"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shapelab.cli import campaign_options as shared
+from shapelab.cli import options
+
+
+def command(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="Program files, findings (finding.json or its folder), or a store."
+        ),
+    ],
+    target: shared.Targets = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where scripts go; by default a new temporary directory."),
+    ] = None,
+    jobs: options.Jobs = None,
+    timeout: options.Timeout = 2.0,
+    z3_only: options.Z3Only = False,
+    cross_check: options.CrossCheck = False,
+    time_limit: shared.TimeLimit = 10.0,
+    memory_limit: shared.MemoryLimit = 2048,
+    as_json: options.Json = False,
+) -> None:
+    """Run saved findings or programs again, and shrink those that fail."""
+    from shapelab.campaign.executors import open_executor
+    from shapelab.campaign.replaying import read_saved, replay
+    from shapelab.campaign.settings import Settings
+    from shapelab.campaign.store import write_finding
+    from shapelab.campaign.tally import Tally
+    from shapelab.cli.campaign_output import emit, say, show_totals
+
+    started, tally, found = time.monotonic(), Tally(), 0
+    saved = [each for file in files for each in read_saved(file)]
+    settings = Settings(timeout, z3_only, cross_check, time_limit, memory_limit << 20)
+    with open_executor(settings, jobs) as executor:
+        for finding in replay(saved, target or (), executor, tally):
+            out = out or Path(tempfile.mkdtemp(prefix="shapeproof-replay-"))
+            script, found = str(write_finding(finding, out)), found + 1
+            if as_json:
+                emit(finding.json_line(script))
+            else:
+                say(f"{finding.describe(script)}\n{finding.listing}\n")
+    show_totals(tally, found, time.monotonic() - started, as_json)
+    raise typer.Exit(options.exit_status(found, tally.count("unknown")))

@@ -1,0 +1,97 @@
+"""Whole campaigns, with worker processes and a store."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from shapelab.campaign.exploration import Exploration
+from shapelab.campaign.ledger import open_ledger
+from shapelab.campaign.store import open_store
+from shapeproof import InputError
+from toy_campaigns import campaign
+
+
+def test_each_fault_is_one_finding_and_a_seed_repeats_with_any_number_of_workers(plant, tmp_path):
+    plant("even", "raise")
+    one, findings = campaign(tmp_path / "one")
+    two, again = campaign(tmp_path / "two", jobs=2)
+    assert sorted((f.kind, f.site.function) for f in findings) == [
+        ("crash", "misbehave"),
+        ("wrong-result", "mod"),
+    ]
+    assert sorted(findings, key=lambda f: f.id) == sorted(again, key=lambda f: f.id)
+    assert one.tally.summary(0, 0) == two.tally.summary(0, 0)
+    assert one.tally.programs == 100
+    assert one.versions.keys() >= {"toy", "sympy", "z3-solver"}
+
+
+def test_the_next_night_shrinks_no_known_fault_and_starts_from_the_corpus(plant, tmp_path):
+    plant("even")
+    first, [finding] = campaign(tmp_path)
+    reported = []
+    second, findings = campaign(tmp_path, seed=2, watch=lambda run, now, found: reported.append(found))
+    assert (findings, any(reported)) == ([finding], False)
+    with open_store(tmp_path) as store:
+        assert store.sightings(second.id).keys() == {finding.id}
+        assert store.samples(first.id)[-1].branches > 5
+        with open_ledger(store, "another", 3, second.versions, ("toy",)) as ledger:
+            exploration = Exploration("toy", ledger, quota=None)
+            exploration.untried_findings.append(finding.program)
+            shard = exploration.next_shard(seconds=1)
+            assert shard.old_finding == finding.program
+            assert shard.parents and all(parent in ledger.corpus("toy") for parent in shard.parents.values())
+
+
+def test_an_interrupted_run_goes_on_with_its_seed_and_its_leads(plant, tmp_path):
+    def interrupt(run, now, finding):
+        if now.programs >= 64:
+            raise KeyboardInterrupt
+
+    plant("even")
+    with pytest.raises(KeyboardInterrupt):
+        campaign(tmp_path / "cut", seed=None, programs=150, watch=interrupt)
+    resumed, findings = campaign(tmp_path / "cut", seed=None, programs=150)
+    whole, expected = campaign(tmp_path / "whole", seed=resumed.seed, programs=150)
+    assert (resumed.id, resumed.tally.summary(0, 0), findings) == (1, whole.tally.summary(0, 0), expected)
+
+
+def test_two_campaigns_share_a_store(plant, tmp_path):
+    plant("even")
+    with ThreadPoolExecutor(2) as threads:
+        (one, _), (two, _) = threads.map(campaign, [tmp_path] * 2)
+    assert {one.id, two.id} == {1, 2}
+    with open_store(tmp_path) as store:
+        [stored] = store.findings()
+        assert stored.hits == 2 * store.sightings(1)[stored.finding.id].hits
+
+
+def test_a_fault_that_its_script_does_not_show_is_unknown_and_not_a_finding(plant, tmp_path, monkeypatch):
+    plant("even")
+    monkeypatch.setenv("TOY_SCRIPTS_SEE_NOTHING", "1")
+    run, findings = campaign(tmp_path, programs=64)
+    assert not findings
+    assert any("script does not show it" in group.reason for group in run.tally.unknowns)
+
+
+def test_an_error_in_the_adapter_costs_only_its_programs(plant, tmp_path):
+    plant("adapter")
+    run, findings = campaign(tmp_path, programs=10)
+    assert (run.tally.programs, findings) == (10, [])
+    assert "the adapter is broken" in run.tally.unknowns[0].reason
+
+
+def test_dask_workers_with_disks_of_their_own_give_the_local_result(plant, tmp_path):
+    pytest.importorskip("distributed")
+    from dask_cluster import two_workers_on_loopback
+
+    plant("even")
+    with two_workers_on_loopback(tmp_path) as address:
+        remote, findings = campaign(tmp_path / "remote", scheduler=address)
+    local, expected = campaign(tmp_path / "local")
+    assert (remote.tally.summary(0, 0), findings) == (local.tally.summary(0, 0), expected)
+
+
+def test_a_scheduler_that_is_not_an_address_is_bad_input(plant, tmp_path):
+    pytest.importorskip("distributed")
+    with pytest.raises(InputError, match="no Dask scheduler"):
+        campaign(tmp_path, scheduler="nonsense://127.0.0.1:1")

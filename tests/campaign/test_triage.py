@@ -1,0 +1,108 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from scalar_programs import NESTED_DIVISION
+from shapelab.campaign import triage as triaging
+from shapelab.campaign.baseline import add_to_baseline, read_baseline
+from shapelab.campaign.executors import open_executor
+from shapelab.campaign.exports import as_corpus, as_markdown, as_pytest
+from shapelab.campaign.settings import Settings
+from shapelab.campaign.store import open_store
+from shapelab.campaign.trial import try_programs
+from shapelab.findings import Site
+from shapelab.targets.registry import load_target
+from shapeproof import InputError, Prover
+from shapeproof.claim_files import from_record
+from toy_campaigns import campaign
+
+
+@pytest.fixture
+def finding(plant):
+    plant("nested")
+    return try_programs(load_target("toy"), [NESTED_DIVISION]).findings[0]
+
+
+def statuses(directory, baseline=None):
+    with open_store(directory) as store, open_executor(Settings(), jobs=1) as executor:
+        return [result.status for result in triaging.triage(store, store.findings(), executor, baseline)]
+
+
+def stored_alone(directory, *findings):
+    with open_store(directory, create=True) as store:
+        for each in findings:
+            store.save_finding(each, run=0)
+    return directory
+
+
+def test_a_finding_goes_from_new_to_known_to_fixed_to_regressed(plant, tmp_path):
+    plant("even")
+    _, [found] = campaign(tmp_path, programs=64)
+    assert statuses(tmp_path) == ["new"]
+    campaign(tmp_path, programs=1)
+    assert statuses(tmp_path) == ["known"]
+    plant()
+    assert statuses(tmp_path) == ["fixed"]
+    plant("even")
+    assert statuses(tmp_path, {found.id: {}}) == ["regressed"]
+
+
+def test_a_replay_that_could_not_run_is_never_fixed(finding, plant, tmp_path):
+    plant()
+    unrunnable = [
+        replace(finding, target="toy-without-library"),
+        replace(finding, kind="a", program=replace(finding.program, dialect="gone")),
+        replace(finding, kind="b", script="raise SystemExit(2)"),
+    ]
+    assert statuses(stored_alone(tmp_path, *unrunnable, finding)) == ["unknown"] * 3 + ["fixed"]
+
+
+def test_a_fault_that_only_moved_is_not_fixed(finding, tmp_path):
+    assert statuses(stored_alone(tmp_path, replace(finding, site=Site("its old name")))) == ["new"]
+
+
+def test_a_fault_that_shows_only_sometimes_is_flaky(finding, plant, tmp_path):
+    plant()
+    once = f"import os\nos.path.exists({str(tmp_path / 'ran')!r}) and exit(0)\nos.mkdir({str(tmp_path / 'ran')!r})\n"
+    sometimes = replace(finding, script=once + "print('FAULT: once'); raise SystemExit(1)")
+    assert statuses(stored_alone(tmp_path, sometimes)) == ["flaky"]
+
+
+def test_a_baseline_keeps_its_links_and_names_a_bad_line(finding, tmp_path):
+    path = tmp_path / "baseline.jsonl"
+    path.write_bytes(b'\xef\xbb\xbf{"finding": "old", "link": "https://example.com/1"}\r\n\r\n')
+    add_to_baseline(path, [finding], "https://example.com/2")
+    add_to_baseline(path, [finding])
+    assert {key: entry["link"][-1] for key, entry in read_baseline(path).items()} == {
+        "old": "1",
+        finding.id: "2",
+    }
+    path.write_text(path.read_text() + '{"link": "x"}')
+    with pytest.raises(InputError, match=r"baseline\.jsonl:3"):
+        read_baseline(path)
+
+
+def test_the_corpus_line_is_refuted_as_it_expects(finding):
+    claim = from_record(json.loads(as_corpus([finding])))
+    assert Prover().check(claim).status == claim.expect == "refuted"
+
+
+def test_the_exported_test_fails_until_the_fault_is_mended(finding, plant, tmp_path):
+    quoted = replace(finding, script=finding.script + "\n# ''' \\n \"\"\"")
+    (tmp_path / "test_exported.py").write_text(as_pytest([quoted]))
+    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload"]
+    assert "FAULT:" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    plant()
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_text_in_a_bug_report_stays_text(finding):
+    from markdown_it import MarkdownIt
+
+    hostile = "`\n```\n<script>x</script>"
+    page = MarkdownIt().render(as_markdown([replace(finding, site=Site(hostile, hostile), message=hostile)]))
+    assert "<script>" not in page
+    assert "def fault():" in page

@@ -1,0 +1,1 @@
+from toy_campaigns import plant  # noqa: F401

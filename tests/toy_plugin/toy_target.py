@@ -1,0 +1,23 @@
+from types import SimpleNamespace
+
+from toy_environment import ToyEnvironment
+
+from shapelab.programs.scalar import ScalarDialect
+from shapelab.targets.scalar import ScalarTarget
+from shapeproof import terms
+
+_BUILDERS = SimpleNamespace(**vars(terms), floordiv=terms.floor_div)
+
+
+class ToyTarget(ScalarTarget):
+    name = distribution = "toy"
+    modules = ("toy_library",)
+    refusals = (NotImplementedError,)
+    dialect = ScalarDialect(frozenset({"add", "sub", "mul", "lt", "floor_div", "mod"}), ("integer",))
+    environment = ToyEnvironment
+
+    def term(self, env, value):
+        return value.fold(terms.var, _BUILDERS)
+
+
+TARGET = ToyTarget()
