@@ -1,0 +1,83 @@
+"""Ops that fold or rank the elements along some dimensions."""
+
+from typing import Any
+
+from shapelab.gradual import strides
+from shapelab.gradual.needs import Needs
+from shapelab.gradual.rules.scalars import scalar
+from shapelab.gradual.rules.table import rule
+from shapelab.gradual.values import Tensor
+from shapelab.tensors.arithmetic import at_most, every, less
+from shapelab.tensors.errors import wrap_dim, wrap_dims
+from shapelab.tensors.prims.views import spliced
+
+
+@rule("sum mean nansum nanmean logsumexp count_nonzero")
+@rule("any all", is_mask=True)
+@rule("amax amin argmax argmin", picks=True)
+def reduction(
+    need: Needs,
+    input: Tensor,
+    dim: Any = None,
+    keepdim: bool = False,
+    *,
+    is_mask: bool = False,
+    picks: bool = False,
+    **_: Any,
+) -> Tensor:
+    """An op that `picks` an element needs one to be there."""
+    dims = wrap_dims(need.sizes(() if dim is None else (dim,)), input.rank) or range(input.rank)
+    if picks:
+        filled = every(less(0, size) for d, size in enumerate(input.shape) if d in dims)
+        need(filled, "cannot pick from an empty dimension of {}", input)
+    shape = tuple(1 if d in dims else size for d, size in enumerate(input.shape) if keepdim or d not in dims)
+    return Tensor(shape, strides.packed_if_all_are(input), is_mask)
+
+
+@rule("prod")
+def product(need: Needs, input: Any, *args: Any, **kwargs: Any) -> Any:
+    return (
+        reduction(need, input, *args, **kwargs) if isinstance(input, Tensor) else scalar(need, "prod", input)
+    )
+
+
+@rule("var std")
+def spread(
+    need: Needs, input: Tensor, dim: Any = None, unbiased: Any = True, keepdim: bool = False, **_: Any
+) -> Tensor:
+    return reduction(need, input, None if isinstance(dim, bool) else dim, keepdim)
+
+
+@rule("var_mean std_mean")
+def spread_and_mean(need: Needs, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    return (spread(need, *args, **kwargs),) * 2
+
+
+@rule("norm vector_norm linalg_norm linalg_vector_norm")
+def norm(need: Needs, input: Tensor, p: Any = 2, dim: Any = None, keepdim: bool = False, **_: Any) -> Tensor:
+    return reduction(need, input, dim, keepdim)
+
+
+@rule("median mode")
+def extreme(need: Needs, input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """With a dimension, the values come with their indices."""
+    values = reduction(need, input, dim, keepdim, picks=True)
+    return values if dim is None else (values, values)
+
+
+@rule("argsort")
+def argsort(need: Needs, input: Tensor, dim: int = -1, *_: Any, **__: Any) -> Tensor:
+    wrap_dim(dim, input.rank)
+    return Tensor(input.shape, strides.packed_if_all_are(input))
+
+
+@rule("sort cummax cummin")
+def sort(need: Needs, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    return (argsort(need, *args, **kwargs),) * 2
+
+
+@rule("topk")
+def topk(need: Needs, input: Tensor, k: Any, dim: int = -1, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+    dim = wrap_dim(dim, input.rank)
+    need(every((at_most(0, need.size(k)), at_most(k, input.shape[dim]))), "cannot take {} from {}", k, input)
+    return (Tensor(spliced(input.shape, dim, dim + 1, k), strides.packed_if_all_are(input)),) * 2

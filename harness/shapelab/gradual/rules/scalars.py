@@ -1,0 +1,185 @@
+"""Sizes as Python values: reading them from tensors, and arithmetic and comparisons on them."""
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+from shapelab.gradual.needs import Needs
+from shapelab.gradual.rules.table import rule
+from shapelab.gradual.values import PACKED, Opaque, Ratio, Tensor, is_size
+from shapelab.tensors import sizes
+from shapelab.tensors.arithmetic import Size, at_most, differ, equal, every, less
+from shapelab.tensors.errors import existing_dim
+from shapelab.tensors.nested import leaves
+from shapeproof import terms
+from shapeproof.terms import Term
+
+_COMPARISONS = {
+    "eq": terms.eq,
+    "ne": terms.ne,
+    "lt": terms.lt,
+    "le": terms.le,
+    "gt": terms.gt,
+    "ge": terms.ge,
+}
+_ON_INTEGERS: dict[str, Callable[..., Term]] = _COMPARISONS | {
+    "add": terms.add,
+    "sub": terms.sub,
+    "mul": terms.mul,
+    "neg": terms.neg,
+    "abs": terms.absolute,
+    "floordiv": terms.floor_div,
+    "mod": terms.mod,
+    "min": terms.minimum,
+    "max": terms.maximum,
+    "and_": terms.bit_and,
+    "or_": terms.bit_or,
+    "xor": terms.bit_xor,
+    "lshift": terms.shift_left,
+    "rshift": terms.shift_right,
+}
+_ROUNDINGS = ("int", "floor", "ceil", "trunc", "round")
+_BUILTINS: dict[str, Callable[..., Any]] = {
+    "int": int,
+    "float": float,
+    "round": round,
+    "min": min,
+    "max": max,
+}
+
+
+def scalar(need: Needs, op: str, *args: Any) -> Any:
+    """A Python operator, builtin or function of `math`, on anything but tensors."""
+    operands = list(leaves(args))
+    if opaque := [value for value in operands if isinstance(value, Opaque)]:
+        return Opaque.DATA if Opaque.DATA in opaque else Opaque.SETTING
+    if op in ("floordiv", "mod", "truediv") and is_size(args[1]):
+        need(differ(args[1], 0), "divides by {}", args[1])
+    if not any(isinstance(value, Term | Ratio | Tensor) for value in operands):
+        return (_BUILTINS.get(op) or getattr(operator, op, None) or getattr(math, op))(*args)
+    if any(isinstance(arg, tuple) for arg in args):
+        return _on_tuples(need, op, *args)
+    if op in ("eq", "ne") and not all(is_size(arg) or isinstance(arg, float | Ratio) for arg in args):
+        return op == "ne"
+    if all(map(is_size, args)):
+        if op in _ON_INTEGERS:
+            return _ON_INTEGERS[op](*args)
+        if op in _ROUNDINGS:
+            return args[0]
+        if op == "pow" and isinstance(args[1], int) and 0 <= args[1] <= 8:
+            return sizes.product([args[0]] * args[1])
+        if op == "isqrt":
+            return _rounded(need, "floor", Ratio(args[0], 1, is_root=True))
+    return _on_floats(need, op, *args)
+
+
+def _on_tuples(need: Needs, op: str, a: Any, b: Any = None) -> Any:
+    if op in ("eq", "ne"):
+        alike = isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b)
+        same = alike and every(map(equal, need.sizes(a), need.sizes(b)))
+        return same if op == "eq" else equal(same, False)
+    if op in ("min", "max", "prod"):
+        return reduce(terms.mul if op == "prod" else _ON_INTEGERS[op], need.sizes(a))
+    return {"add": operator.add, "mul": operator.mul}[op](a, b)
+
+
+def _ratio(value: Any) -> Ratio:
+    if isinstance(value, float):
+        # 0.1 and 1 / 3 are meant as those fractions, and round to whole numbers where the fractions do.
+        return Ratio(*Fraction(value).limit_denominator(10**6).as_integer_ratio())
+    return value if isinstance(value, Ratio) else Ratio(value, 1)
+
+
+def _on_floats(need: Needs, op: str, *args: Any) -> Any:
+    """Floats are taken as exact fractions; where one becomes a size, the migration is checked again."""
+    if any(isinstance(arg, float) and not math.isfinite(arg) for arg in args):
+        return Opaque.DATA
+    a, b = _ratio(args[0]), _ratio(args[-1])
+    if op in _ROUNDINGS and len(args) == 1:
+        return _rounded(need, op, a)
+    if op == "float":
+        return a
+    if a.is_root or b.is_root:
+        return Opaque.DATA
+    if op == "sqrt" or (op == "pow" and args[1] == 0.5):
+        return Ratio(a.numerator, a.denominator, is_root=True)
+    left, right = a.numerator * b.denominator, b.numerator * a.denominator
+    both = a.denominator * b.denominator
+    if op in ("add", "sub"):
+        return Ratio(left + right if op == "add" else left - right, both)
+    if op == "mul":
+        return Ratio(a.numerator * b.numerator, both)
+    if op in ("truediv", "floordiv"):
+        return Ratio(left, right) if op == "truediv" else Ratio(left // right, 1)
+    if op in _COMPARISONS and need.surely(less(0, both)):
+        need.doubt("floats are compared")
+        return _COMPARISONS[op](left, right)
+    return Opaque.DATA
+
+
+def _rounded(need: Needs, op: str, value: Ratio) -> Any:
+    need.doubt("a float is rounded to a size")
+    top, bottom = need.size(value.numerator), need.size(value.denominator)
+    if value.is_root:
+        if op in ("ceil", "round"):
+            return Opaque.DATA
+        root, square = need.walk.root_of(need.size(top // bottom)), top // bottom
+        need(every((at_most(root * root, square), less(square, (root + 1) * (root + 1)))), "takes a root")
+        return root
+    if op == "round":
+        return terms.round_even(terms.exact_div(top, bottom))
+    if op == "ceil":
+        return -(-top // bottom)
+    is_positive = need.surely(at_most(0, top * bottom))
+    return top // bottom if op == "floor" or is_positive else terms.trunc_div(top, bottom)
+
+
+@rule("size")
+def size(need: Needs, input: Tensor, dim: int | None = None) -> Any:
+    return input.shape if dim is None else input.shape[existing_dim(dim, input.rank)]
+
+
+@rule("dim ndimension")
+def rank(need: Needs, input: Tensor) -> int:
+    return input.rank
+
+
+@rule("numel nelement")
+def element_count(need: Needs, input: Any) -> Size:
+    return sizes.product(input.shape if isinstance(input, Tensor) else input)
+
+
+@rule("len")
+def length(need: Needs, input: Any) -> Size:
+    return size(need, input, 0) if isinstance(input, Tensor) else len(input)
+
+
+@rule("item")
+def item(need: Needs, input: Tensor) -> Opaque:
+    need(equal(sizes.product(input.shape), 1), "{} is not a single value", input)
+    return Opaque.DATA
+
+
+@rule("equal allclose is_nonzero", result=Opaque.DATA)
+@rule("is_floating_point is_complex finfo iinfo element_size get_device", result=Opaque.SETTING)
+def unrelated_to_sizes(need: Needs, *_: Any, result: Opaque, **__: Any) -> Opaque:
+    return result
+
+
+@rule("is_contiguous")
+def is_contiguous(need: Needs, input: Tensor) -> Any:
+    return input.strides is PACKED or Opaque.DATA
+
+
+@rule("_assert _check")
+def check(need: Needs, condition: Any, message: Any = None) -> None:
+    if is_size(condition):
+        need(differ(condition, False), "asserts: {}", message)
+
+
+@rule("record")
+def record(need: Needs, fields: Any) -> Any:
+    return fields

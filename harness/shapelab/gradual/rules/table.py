@@ -1,0 +1,64 @@
+"""The table of rules. A rule takes a `Needs` and then the op's arguments, and gives the op's result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from shapelab.gradual.needs import Needs
+from shapelab.gradual.values import Tensor
+from shapelab.tensors.arithmetic import at_most, differ, some
+from shapelab.tensors.layouts import is_empty
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_RESHAPING = ("squeeze", "unsqueeze", "transpose", "t", "swapaxes", "swapdims")
+_WRITING_NOTHING = ("detach", "requires_grad", "fill", "zero", "masked_fill")
+
+
+@dataclass(frozen=True)
+class Rule:
+    apply: Callable[..., Any]
+    reshapes_in_place: bool = False
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(names: str, **settings: Any) -> Callable[[_Function], _Function]:
+    """Register a function for each of the space-separated names, with `settings` as keyword arguments."""
+
+    def register(function: _Function) -> _Function:
+        for name in names.split():
+            assert name not in RULES, name
+            RULES[name] = Rule(partial(function, **settings))
+        return function
+
+    return register
+
+
+@cache
+def rule_for(op: str) -> Rule | None:
+    """The rule of an op. That of an in-place op, such as `add_`, is made from the plain one's."""
+    plain = op.removesuffix("_")
+    if op in RULES or plain not in RULES:
+        return RULES.get(op)
+    if plain in _RESHAPING:
+        return replace(RULES[plain], reshapes_in_place=True)
+    return Rule(partial(_in_place, plain))
+
+
+def _in_place(op: str, need: Needs, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = RULES[op].apply(need, x, *args, **kwargs)
+    if not isinstance(x, Tensor):
+        return result
+    need.same_shape(x.shape, result.shape, "cannot write a result of {} into {}", result, x)
+    if op not in _WRITING_NOTHING:
+        require_writable(need, x)
+    return replace(x, largest=None)
+
+
+def require_writable(need: Needs, x: Tensor) -> None:
+    if isinstance(x.strides, tuple):
+        for size, stride in zip(x.shape, x.strides, strict=True):
+            distinct = some((differ(stride, 0), at_most(size, 1), is_empty(x.shape)))
+            need(distinct, "cannot write into the expanded tensor {}", x)

@@ -1,0 +1,112 @@
+"""The only contact with the solver: is there a point that satisfies these facts?"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from shapelab.gradual.graph import Node
+from shapelab.gradual.question import Question, names_in
+from shapelab.gradual.tidying import Interval, Tidier
+from shapeproof import Prover, terms
+from shapeproof.terms import Op, Term
+
+_MIRRORED = {Op.LT: Op.GT, Op.LE: Op.GE, Op.GT: Op.LT, Op.GE: Op.LE, Op.EQ: Op.EQ}
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A condition that a node needs, with a message to fill from `values`. The user's have no node."""
+
+    condition: Term
+    node: Node | None = None
+    message: str = "was asked for"
+    values: tuple[object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A point; or a proof that there is none; or, with neither, the reason why the solver gave up."""
+
+    point: dict[str, int] | None = None
+    impossible: bool = False
+    reason: str = ""
+
+
+class Solver:
+    """The variables of one question, and the search over them."""
+
+    def __init__(self, question: Question, prover: Prover) -> None:
+        self._prover = prover
+        self.where = [Fact(condition) for condition in question.where]
+        self._ranges: dict[str, Interval] = {}
+        self._roots: dict[Term, int] = {}
+        self.tidy = Tidier({})
+        self._declare_names(question, least=1)
+        # Empty tensors would make many a wrong model run, so a size is 0 only if the user insists.
+        if self.where and self.solve(self.where).impossible:
+            self._declare_names(question, least=0)
+        if not self.where or not self.solve(self.where).impossible:
+            for name, low, high in _stated_ranges(question.where):
+                known = self.tidy.ranges[name]
+                self.tidy.ranges[name] = max(known[0], low), min(known[1], high)
+
+    def unconstrained(self) -> "Solver":
+        """A solver for inputs that have no named dimensions."""
+        return Solver(Question(()), self._prover)
+
+    def _declare_names(self, question: Question, least: int) -> None:
+        for name in names_in(question.inputs):
+            self._ranges[name] = self.tidy.ranges[name] = (least, math.inf)
+
+    def variable(self, name: str, least: float) -> Term:
+        """The variable of that name. Its range is set when it is first asked for."""
+        self._ranges.setdefault(name, (least, math.inf))
+        self.tidy.ranges.setdefault(name, (least, math.inf))
+        return terms.var(name)
+
+    def root_of(self, square: Term) -> Term:
+        return self.variable(f"root_{self._roots.setdefault(square, len(self._roots))}", 0)
+
+    def solve(self, facts: Sequence[Fact], *more: Term, names: Sequence[str] = ()) -> Solution:
+        """A point with a value for every variable of the conditions, and for `names`."""
+        conditions = list(dict.fromkeys((*(fact.condition for fact in facts), *more)))
+        least = {name: self._ranges[name][0] for name in terms.variables(*conditions)}
+        ranges = {name: (int(low) if math.isfinite(low) else None, None) for name, low in least.items()}
+        free = {name: 1 for name in names if name not in ranges}
+        if not conditions:
+            return Solution(free)
+        search = self._prover.find_point(conditions, ranges)
+        if search.point is None:
+            return Solution(None, search.impossible, search.reason or "")
+        return Solution({name: int(value) for name, value in search.point.items()} | free)
+
+    def core(self, facts: Sequence[Fact]) -> list[Fact]:
+        """A subset of impossible facts that is still impossible, and from which none was seen to be spare."""
+        kept = list(facts)
+        width = max(len(kept) // 2, 1)
+        while width:
+            start = 0
+            while start < len(kept):
+                fewer = kept[:start] + kept[start + width :]
+                if self.solve(fewer).impossible:
+                    kept = fewer
+                else:
+                    start += width
+            width //= 2
+        return kept
+
+
+def _stated_ranges(conditions: Sequence[Term]) -> Iterator[tuple[str, float, float]]:
+    """The bounds that conditions such as `200 < H < 300` put on single variables."""
+    pending = list(conditions)
+    while pending:
+        condition = pending.pop()
+        if condition.op is Op.AND:
+            pending += condition.args
+        elif condition.op in _MIRRORED:
+            a, b = condition.args
+            for op, name, bound in ((condition.op, a, b), (_MIRRORED[condition.op], b, a)):
+                if name.op is Op.VAR and bound.op is Op.CONST and isinstance(bound.value, int):
+                    low = -math.inf if op in (Op.LT, Op.LE) else bound.value + (op is Op.GT)
+                    high = math.inf if op in (Op.GT, Op.GE) else bound.value - (op is Op.LT)
+                    yield name.value, low, high

@@ -1,0 +1,138 @@
+"""Strides, as far as `view` needs them.
+
+Views have exact strides at any sizes. A new tensor made from strided operands has them exactly at plain
+sizes, through `shapelab.tensors`; at symbolic sizes its layout may be unknown.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shapelab.gradual.needs import Needs
+from shapelab.gradual.values import PACKED, Layout, Shape, Strides, Tensor
+from shapelab.tensors import MemoryFormat, TensorMeta, ops, sizes
+from shapelab.tensors.arithmetic import Size, Truth, equal, every, some
+from shapelab.tensors.layouts import is_contiguous, is_empty, strides_for
+from shapelab.tensors.output_strides import elementwise_strides, preserved_strides, suggested_format
+
+Axis = tuple[Size, Size]  # a size and its stride
+
+
+def axes(need: Needs, x: Tensor) -> list[Axis]:
+    """The sizes with their strides. If those are unknown, they are zeros that `viewed` throws away."""
+    if x.strides is Layout.UNKNOWN:
+        return [(size, 0) for size in x.shape]
+    strides = need.sizes(strides_for(x.shape)) if x.strides is PACKED else x.strides
+    return list(zip(x.shape, strides, strict=True))
+
+
+def viewed(need: Needs, x: Tensor, new_axes: Sequence[Axis]) -> Tensor:
+    """A view of `x`."""
+    shape = tuple(need.size(size) for size, _ in new_axes)
+    if x.strides is Layout.UNKNOWN:
+        return replace(x, shape=shape)
+    return replace(x, shape=shape, strides=_named(need, shape, [stride for _, stride in new_axes]))
+
+
+def _named(need: Needs, shape: Shape, strides: Sequence[Size]) -> Strides:
+    tidied = need.sizes(strides)
+    return PACKED if tidied == need.sizes(strides_for(shape)) else tidied
+
+
+def _concrete(need: Needs, x: Tensor) -> TensorMeta | None:
+    pairs = axes(need, x)
+    if x.strides is Layout.UNKNOWN or not all(isinstance(value, int) for pair in pairs for value in pair):
+        return None
+    return TensorMeta(x.shape, tuple(stride for _, stride in pairs))
+
+
+def _is_dense(need: Needs, x: Tensor) -> bool:
+    """Whether `x` is plainly a permutation of a contiguous tensor."""
+    if isinstance(x.strides, Layout):
+        return x.strides is PACKED
+    remaining, extent = [axis for axis in axes(need, x) if axis[0] != 1], 1
+    while inner := next((axis for axis in remaining if axis[1] == extent), None):
+        remaining.remove(inner)
+        extent = need.size(extent * inner[0])
+    return not remaining
+
+
+def elementwise(need: Needs, shape: Shape, operands: Sequence[Tensor]) -> Strides:
+    if len(shape) < 2 or all(x.strides is PACKED for x in operands):
+        return PACKED
+    concrete = [meta for x in operands if (meta := _concrete(need, x))]
+    if len(concrete) == len(operands):
+        return _named(need, shape, elementwise_strides(shape, concrete))
+    first = operands[0]
+    return first.strides if first.shape == shape and _is_dense(need, first) else Layout.UNKNOWN
+
+
+def preserved(need: Needs, x: Tensor) -> Strides:
+    """The strides of a copy."""
+    if _is_dense(need, x):
+        return x.strides
+    meta = _concrete(need, x)
+    return _named(need, x.shape, preserved_strides(meta)) if meta else Layout.UNKNOWN
+
+
+def is_surely_contiguous(need: Needs, x: Tensor) -> bool:
+    if isinstance(x.strides, Layout):
+        return x.strides is PACKED
+    return need.surely(is_contiguous(x.shape, x.strides, MemoryFormat.CONTIGUOUS))
+
+
+def packed_if_all_are(*operands: Tensor) -> Strides:
+    """For an op whose layout on strided operands varies with the kernel."""
+    return PACKED if all(x.strides is PACKED for x in operands) else Layout.UNKNOWN
+
+
+def like_image(need: Needs, shape: Shape, *operands: Tensor) -> Strides:
+    """For convolution, pooling and the like, which keep a channels-last layout and pack any other."""
+    if packed_if_all_are(*operands) is PACKED:
+        return PACKED
+    concrete = [meta for x in operands if (meta := _concrete(need, x))]
+    formats = {suggested_format(meta) for meta in concrete}
+    if len(concrete) < len(operands) or len(shape) != 4 or len(formats) > 1:
+        return Layout.UNKNOWN
+    return (
+        PACKED if formats == {MemoryFormat.CONTIGUOUS} else _named(need, shape, strides_for(shape, *formats))
+    )
+
+
+def reshaped(need: Needs, x: Tensor, shape: Shape) -> Tensor:
+    """`x` in a shape with as many elements: a view if there is one, else a contiguous copy."""
+    if x.strides is PACKED:
+        return replace(x, shape=shape)
+    if (meta := _concrete(need, x)) and all(isinstance(size, int) for size in shape):
+        return replace(x, shape=shape, strides=_named(need, shape, ops.reshape(meta, shape).strides))
+    if shape == x.shape:
+        return x
+    return replace(x, shape=shape, strides=Layout.UNKNOWN)
+
+
+def require_viewable(need: Needs, x: Tensor, shape: Shape) -> None:
+    """Dimensions can be merged only if one's stride continues the other's.
+
+    Take two dimensions that have only ones between them. Unless they merge, the new shape must break at the
+    same place: some run of its last dimensions has as many elements as lie inside the outer one.
+    """
+    if need.walk.is_symbolic and need.walk.has_strides:
+        need.doubt("the strides that reach this view depend on which sizes are 1")
+    if x.strides is PACKED:
+        return
+    breaks = [need.size(sizes.product(shape[start:])) for start in range(len(shape) + 1)]
+    pairs = axes(need, x)
+    conditions: list[Truth] = []
+    for outer, inner in itertools.combinations(range(x.rank), 2):
+        (outer_size, outer_stride), (inner_size, inner_stride) = pairs[outer], pairs[inner]
+        between = every(equal(size, 1) for size in x.shape[outer + 1 : inner])
+        inside = sizes.product(x.shape[inner:])
+        excuses = [equal(outer_size, 1), equal(inner_size, 1), equal(between, False)]
+        if x.strides is not Layout.UNKNOWN:
+            excuses.append(equal(outer_stride, inner_size * inner_stride))
+        conditions.append(some((*excuses, *(equal(inside, count) for count in breaks))))
+    viewable = some((is_empty(x.shape), every(conditions)))
+    if x.strides is not Layout.UNKNOWN:
+        need(viewable, "cannot view {} with strides {} as {}; use reshape", x, x.strides, shape)
+    elif not need.surely(viewable):
+        need.doubt("the strides that reach this view are not known")

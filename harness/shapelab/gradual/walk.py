@@ -1,0 +1,251 @@
+"""Generates constraints along one path through a model.
+
+A named dimension is one variable wherever it is used. A `Dyn` dimension is a new variable at each use, and
+whatever is computed from it is `Dyn` again. That one difference separates a static migration from being
+well typed, so both come from the same rules.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from shapelab.gradual.graph import Node, Ref
+from shapelab.gradual.needs import Needs
+from shapelab.gradual.path import GaveUp, Path, Rejected, Stop
+from shapelab.gradual.question import Pattern, dimension_name
+from shapelab.gradual.rules import Rule, rule_for
+from shapelab.gradual.solving import Solver
+from shapelab.gradual.types import DEFAULT_RANK_BOUND, DYN
+from shapelab.gradual.values import PACKED, Dynamic, Layout, Opaque, Ratio, Tensor, describe, joined
+from shapelab.tensors import TensorError
+from shapelab.tensors.nested import leaves, map_leaves
+from shapeproof import InputError, terms
+from shapeproof.terms import Sort, Term
+
+Model: TypeAlias = "Callable[[Walk], Any]"
+"""Names the inputs, applies its nodes, and returns its output as references."""
+
+MAX_NODES = 100_000
+_MOST_RANK_TRIALS = 200
+_USUAL_RANKS = (2, 4, 3, 1)
+_NOT_COVERED = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError)
+
+
+def ranks_to_try(rank_bound: int) -> list[int]:
+    """Batches of vectors and of images come first, since the first migration found is the one shown."""
+    return [
+        rank for rank in dict.fromkeys((*_USUAL_RANKS, *range(5, rank_bound + 1), 0)) if rank <= rank_bound
+    ]
+
+
+@dataclass(frozen=True)
+class BranchTaken:
+    """`key` is the same on every path: the place in the code, and how often it has been met before."""
+
+    key: tuple[object, int]
+    node: Node
+    taken: bool
+    forked: bool
+    after_fork: bool
+
+
+@dataclass(frozen=True)
+class _Unranked:
+    """An input whose rank is chosen at its first use, by when many a choice has failed already."""
+
+    argument: int
+
+
+class Walk:
+    """With `rank_bound`, an input of type `Dyn` gets some rank up to it. Without, it stays `Dyn`."""
+
+    def __init__(self, solver: Solver, path: Path, inputs: Sequence[Pattern], rank_bound: int | None) -> None:
+        self.solver = solver
+        self.path = path
+        self.inputs = list(inputs)
+        self._rank_bound = rank_bound
+        self.nodes: dict[str, Node] = {}
+        self.branches: list[BranchTaken] = []
+        self.without_rule: list[tuple[Node, str]] = []
+        self.doubts: list[str] = []
+        self.output: Any = None
+        self.stop: Stop | None = None
+        self.is_symbolic = any(p is DYN or not all(isinstance(d, int) for d in p) for p in inputs)
+        self.has_strides = False
+        self.forked_on_data = False
+        self._values: dict[str, Any] = {}
+        self._dyn_names: set[str] = set()
+        self._times_met: Counter[object] = Counter()
+        self._settings: dict[object, bool] = {}
+
+    def run(self, model: Model) -> "Walk":
+        try:
+            self.output = self.value(model(self))
+        except Stop as stop:
+            self.stop = stop.with_traceback(None)
+        return self
+
+    def name_inputs(self, names: Sequence[str]) -> None:
+        if len(names) != len(self.inputs):
+            raise InputError(f"the model takes {len(names)} inputs, but {len(self.inputs)} were given")
+        for argument, (name, pattern) in enumerate(zip(names, self.inputs, strict=True)):
+            if pattern is DYN:
+                self._values[name] = Dynamic() if self._rank_bound is None else _Unranked(argument)
+            else:
+                self._values[name] = self._tensor_of(pattern)
+
+    def _tensor_of(self, dims: Sequence[Any]) -> Tensor:
+        return Tensor(tuple(self.solver.variable(d, 1) if isinstance(d, str) else d for d in dims))
+
+    def value(self, argument: Any) -> Any:
+        """`argument` with each reference replaced by what is known of it."""
+        if isinstance(argument, dict):
+            return {key: self.value(item) for key, item in argument.items()}
+        return map_leaves(self._look_up, argument)
+
+    def _look_up(self, leaf: Any) -> Any:
+        if not isinstance(leaf, Ref):
+            return self.value(leaf) if isinstance(leaf, dict) else leaf
+        value = self._values[leaf.name]
+        if isinstance(value, _Unranked):
+            rank = self.path.pick(lambda: ranks_to_try(self._rank_bound or 0)).taken
+            dims = self.inputs[value.argument] = tuple(dimension_name(value.argument, d) for d in range(rank))
+            value = self._values[leaf.name] = self._tensor_of(dims)
+        return value
+
+    def apply(self, node: Node) -> None:
+        if len(self.nodes) >= MAX_NODES:
+            raise GaveUp(f"the model has more than {MAX_NODES} nodes on one path")
+        self.nodes[node.name] = node
+        result: Any = Dynamic()
+        rule = rule_for(node.op)
+        arguments = self.value((node.args, tuple(node.kwargs.values())))
+        if rule is None:
+            self.without_rule.append((node, "there is no rule for it"))
+        elif any(isinstance(leaf, Dynamic) for leaf in leaves(arguments)):
+            result = self._at_every_rank(rule, node, arguments)
+        else:
+            needs = Needs(self, node)
+            try:
+                result = self._call(rule, needs, node, arguments)
+            except TensorError as error:
+                raise Rejected(node, str(error)) from None
+            except _NOT_COVERED as error:
+                self.without_rule.append((node, f"its rule does not cover these arguments ({error})"))
+                needs.facts.clear()
+            finally:
+                self.path.add(needs.facts)
+        self._values[node.name] = result
+        if rule and rule.reshapes_in_place and isinstance(node.args[0], Ref):
+            self._values[node.args[0].name] = result
+
+    def _call(self, rule: Rule, needs: Needs, node: Node, arguments: Any) -> Any:
+        args, keywords = map_leaves(self._opened, arguments) if self.is_symbolic else arguments
+        return map_leaves(
+            self._closed, rule.apply(needs, *args, **dict(zip(node.kwargs, keywords, strict=True)))
+        )
+
+    def _at_every_rank(self, rule: Rule, node: Node, arguments: Any) -> Any:
+        """Matching: the op must accept some rank for each `Dyn` argument, and gives what all ranks share."""
+        # Ranks grow inside a model, so the bound on inputs is too low here.
+        most = 2 * max(self._rank_bound or 0, DEFAULT_RANK_BOUND)
+        any_rank = [Tensor((DYN,) * rank, Layout.UNKNOWN) for rank in range(most + 1)]
+        options = [leaf.options or any_rank for leaf in leaves(arguments) if isinstance(leaf, Dynamic)]
+        if math.prod(map(len, options)) > _MOST_RANK_TRIALS:
+            return Dynamic()
+        self.is_symbolic = True
+        results: list[Any] = []
+        for chosen in itertools.product(*options):
+            try:
+                needs = Needs(self, node, may_fork=False)
+                results = [*results, self._call(rule, needs, node, _with_ranks(arguments, chosen))]
+            except TensorError:
+                continue
+            except _NOT_COVERED:
+                return Dynamic()
+            # If only the highest ranks tried suit the op, then so do higher ones.
+            if joined(results) == Dynamic() or (len(results) < 3 and any_rank[-1] in chosen):
+                return Dynamic()
+        if not results:
+            raise Rejected(node, f"accepts no rank for the Dyn in {describe(arguments[0])}")
+        return joined(results)
+
+    def new_variable(self, least: float) -> Term:
+        """A variable for one use of something `Dyn`. Its name tells its range, since walks share a solver."""
+        name = f"dyn_{2 * len(self._dyn_names) + (least < 0)}"
+        self._dyn_names.add(name)
+        return self.solver.variable(name, least)
+
+    def root_of(self, square: Term) -> Term:
+        """The variable that stands for an integer square root. It is `Dyn` if the square is."""
+        return self.new_variable(0) if self.is_dyn(square) else self.solver.root_of(square)
+
+    def is_dyn(self, size: Any) -> bool:
+        return (
+            bool(self._dyn_names)
+            and isinstance(size, Term)
+            and not self._dyn_names.isdisjoint(terms.variables(size))
+        )
+
+    def _opened(self, value: Any) -> Any:
+        if isinstance(value, Tensor) and DYN in value.shape:
+            return replace(value, shape=tuple(self.new_variable(0) if d is DYN else d for d in value.shape))
+        return self.new_variable(-math.inf) if value is Opaque.INTEGER else value
+
+    def _closed(self, value: Any) -> Any:
+        """A rule's result, tidied, and with `Dyn` for whatever depends on something `Dyn`."""
+        tidy = self.solver.tidy
+        if isinstance(value, Tensor):
+            shape = tuple(DYN if self.is_dyn(size) else size for size in map(tidy, value.shape))
+            strides, largest = value.strides, tidy(value.largest)
+            if isinstance(strides, tuple):
+                strides = tuple(map(tidy, strides))
+                strides = Layout.UNKNOWN if any(map(self.is_dyn, strides)) else strides
+            self.has_strides |= strides is not PACKED
+            return Tensor(shape, strides, value.is_mask, None if self.is_dyn(largest) else largest)
+        if isinstance(value, Ratio) and (self.is_dyn(value.numerator) or self.is_dyn(value.denominator)):
+            return Opaque.DATA
+        if self.is_dyn(value := tidy(value)):
+            return Opaque.DATA if value.sort is Sort.BOOL else Opaque.INTEGER
+        return value
+
+    def branch(self, test: Node, place: object = None) -> bool:
+        """Which way a test of `test.args[0]` goes. A test with a `place` counts among the model's branches."""
+        value = self._opened(self.value(test.args[0]))
+        after_fork = self.path.has_forked
+        if isinstance(value, Tensor):
+            self.apply(replace(test, op="item"))
+        if isinstance(value, Term):
+            value = self.solver.tidy(value if value.sort is Sort.BOOL else terms.ne(value, 0))
+        if isinstance(value, Term):
+            taken, forked = self.path.choose(value, test)
+        elif value is Opaque.SETTING and place in self._settings:
+            taken, forked = self._settings[place], True
+        elif isinstance(value, Tensor | Dynamic | Opaque | Ratio):
+            self.forked_on_data = True
+            taken, forked = self.path.pick(lambda: (False, True))
+            if place is not None:
+                self._settings[place] = taken
+        else:
+            taken, forked = bool(value), False
+        if place is not None:
+            self.branches.append(
+                BranchTaken((place, self._times_met[place]), test, taken, forked, after_fork)
+            )
+            self._times_met[place] += 1
+        return bool(taken)
+
+    def integer(self, use: Node) -> int:
+        """The value of `use.args[0]`, for code that cannot go on without it, such as `range`."""
+        value = self._opened(self.value(use.args[0]))
+        if not isinstance(value, int | Term):
+            raise GaveUp(f"{use.place}: Python needs an integer here, but has {describe(value)}")
+        return Needs(self, use).fix(value)
+
+
+def _with_ranks(arguments: Any, chosen: Sequence[Tensor]) -> Any:
+    remaining = iter(chosen)
+    return map_leaves(lambda leaf: next(remaining) if isinstance(leaf, Dynamic) else leaf, arguments)

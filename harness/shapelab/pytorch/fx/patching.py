@@ -1,0 +1,144 @@
+"""Temporary stand-ins for what a proxy cannot reach by itself.
+
+PyTorch's C argument parser takes a proxy at the head of a list of sizes for a plain integer, and builtins
+such as `len` must return one. Either would pin a size to a single value.
+"""
+
+import builtins
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import BuiltinFunctionType
+from typing import Any
+
+import torch
+
+from shapelab.gradual.rules import RULES
+from shapelab.pytorch.fx.proxies import ShapeProxy, first_proxy, record, stand_in
+
+_METHODS_OF_SIZES = """
+    __getitem__ __setitem__ view reshape expand repeat tile narrow split unflatten broadcast_to roll
+    new_empty new_zeros new_ones new_full new_tensor
+"""
+_MISSING = object()
+
+
+def _recording(function: Any) -> Callable[..., Any]:
+    @functools.wraps(function, updated=())
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return (
+            function(*args, **kwargs)
+            if first_proxy(args, kwargs) is None
+            else record(function, *args, **kwargs)
+        )
+
+    return call
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    return isinstance(stand_in(value) if isinstance(value, ShapeProxy) else value, kinds)
+
+
+def _number_type(kind: type) -> type:
+    """`int` or `float`, which must still work in `isinstance` and annotations."""
+    convert = _recording(kind)
+    methods = {
+        "__call__": lambda cls, *args, **kwargs: convert(*args, **kwargs),
+        "__instancecheck__": lambda cls, value: isinstance(value, kind),
+        "__eq__": lambda cls, other: other is cls or other is kind,
+        "__hash__": lambda cls: hash(kind),
+    }
+    made: type = type("Recording", (type,), methods)(kind.__name__, (kind,), {})
+    return made
+
+
+def _extreme(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs or len(args) == 1:
+            return function(*args, **kwargs)
+        return functools.reduce(_recording(function), args)
+
+    return call
+
+
+def _len(value: Any) -> Any:
+    is_open = isinstance(value, ShapeProxy) and not isinstance(value.known, tuple)
+    return record(len, value) if is_open else len(value)
+
+
+_BUILTINS = {
+    "len": _len,
+    "isinstance": _isinstance,
+    "int": _number_type(int),
+    "float": _number_type(float),
+    "min": _extreme(builtins.min),
+    "max": _extreme(builtins.max),
+}
+
+
+@functools.cache
+def _torch_patches() -> list[tuple[Any, str, Any]]:
+    patches = [
+        (owner, name, _recording(function))
+        for owner in (torch, torch.nn.functional)
+        for name in RULES
+        if isinstance(function := vars(owner).get(name), BuiltinFunctionType)
+    ]
+    patches += [
+        (torch.Tensor, name, _recording(getattr(torch.Tensor, name))) for name in _METHODS_OF_SIZES.split()
+    ]
+    patches += [(torch, "finfo", _recording(torch.finfo)), (torch, "iinfo", _recording(torch.iinfo))]
+    return [*patches, (torch, "is_tensor", lambda value: _isinstance(value, torch.Tensor))]
+
+
+def _restore(owner: Any, name: str, value: Any) -> None:
+    if value is _MISSING:
+        delattr(owner, name)
+    else:
+        setattr(owner, name, value)
+
+
+class Patches:
+    """All are undone when the context of `patched` ends."""
+
+    def __init__(self, undo: ExitStack) -> None:
+        self._undo = undo
+        self._namespaces: set[int] = set()
+        self._by_original: dict[int, Any] = {}
+        for owner, name, replacement in _torch_patches():
+            self._by_original[id(getattr(owner, name))] = replacement
+            undo.callback(_restore, owner, name, vars(owner).get(name, _MISSING))
+            setattr(owner, name, replacement)
+
+    def cover(self, namespace: dict[str, Any]) -> None:
+        """Patch the globals of a user's file: its builtins, and what it took with `from torch import`."""
+        if id(namespace) in self._namespaces:
+            return
+        self._namespaces.add(id(namespace))
+        for name, value in list(namespace.items()):
+            if id(value) in self._by_original:
+                self._undo.callback(namespace.__setitem__, name, value)
+                namespace[name] = self._by_original[id(value)]
+        for name in _BUILTINS.keys() - namespace.keys():
+            self._undo.callback(namespace.pop, name)
+            namespace[name] = _BUILTINS[name]
+
+
+@contextmanager
+def patched() -> Iterator[Patches]:
+    with ExitStack() as undo:
+        yield Patches(undo)
+
+
+@contextmanager
+def state_kept(root: torch.nn.Module) -> Iterator[None]:
+    """Undo what `forward` stores on its modules, such as a cache: it would hold proxies of an old walk."""
+    tables = [vars(module) for module in root.modules()]
+    containers = [value for table in tables for value in table.values() if type(value) in (dict, list)]
+    saved = [(container, container.copy()) for container in (*tables, *containers)]
+    try:
+        yield
+    finally:
+        for container, contents in saved:
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(contents)

@@ -1,0 +1,181 @@
+"""An fx tracer that hands each node to a walk as it is made, and asks the walk at each branch."""
+
+import dis
+import inspect
+import numbers
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+from shapelab.gradual import Node, Ref
+from shapelab.gradual.graph import Source
+from shapelab.gradual.path import GaveUp, Rejected, Stop
+from shapelab.gradual.walk import Walk
+from shapelab.pytorch.fx import patching, proxies, translation
+from shapeproof import InputError
+
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_FX = os.path.dirname(fx.__file__) + os.sep
+_OURS = (__file__, patching.__file__, proxies.__file__, _FX)
+
+
+class ShapeTracer(fx.Tracer):  # type: ignore[misc]
+    def __init__(self, walk: Walk, patches: patching.Patches) -> None:
+        super().__init__()
+        self.walk = walk
+        self.output: Any = None
+        self._patches = patches
+        self._module_path = ""
+        self._names: dict[int, str] = {}
+        self._last_test: tuple[Node, FrameType] | None = None
+
+    def run(self, root: nn.Module) -> fx.Graph:
+        named = [*root.named_parameters(), *root.named_buffers()]
+        self._names = {id(tensor): name for name, tensor in named}
+        self.device = named[0][1].device if named else torch.device("cpu")
+        try:
+            return self.trace(root)
+        except InputError:
+            raise
+        except Exception as error:
+            raise self._explained(error) from None
+
+    def create_args_for_root(self, root_fn: Any, is_module: bool, concrete_args: Any = None) -> Any:
+        """The inputs fill the first parameters of `forward`, and the others keep their defaults."""
+        count, signature = len(self.walk.inputs), inspect.signature(self.root.forward)
+        try:
+            signature.bind(*range(count))
+        except TypeError as error:
+            raise InputError(f"{count} inputs do not suit forward{signature}: {error}") from None
+        names = [name for name, p in signature.parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        names += [f"input{number}" for number in range(len(names), count)]
+        inputs = [self.create_proxy("placeholder", name, (), {}) for name in names[:count]]
+        self.walk.name_inputs([proxy.node.name for proxy in inputs])
+        return lambda *args: self.root(*args), inputs
+
+    def proxy(self, node: fx.Node) -> proxies.ShapeProxy:
+        return proxies.ShapeProxy(node, self)
+
+    def known(self, node: fx.Node) -> Any:
+        return self.walk.value(Ref(node.name))
+
+    def getattr(self, attr: str, attr_val: Any, parameter_proxy_cache: dict[str, Any]) -> Any:
+        name = self._names.get(id(attr_val))
+        if name is None or nn.parameter.is_lazy(attr_val):
+            return attr_val
+        if name not in parameter_proxy_cache:
+            parameter_proxy_cache[name] = self.proxy(self._attribute(name, attr_val))
+        return parameter_proxy_cache[name]
+
+    def create_arg(self, a: Any) -> Any:
+        if isinstance(a, torch.Tensor):
+            name = self._names.get(id(a)) or self.tensor_attrs.get(a)
+            if name is None:
+                name = self.tensor_attrs[a] = self.get_fresh_qualname("_tensor_constant")
+                setattr(self.root, name, a.detach())
+            return self._attribute(name, a)
+        if isinstance(a, numbers.Real) and type(a) not in (bool, int, float):
+            return int(a) if isinstance(a, numbers.Integral) else float(a)  # numpy's numbers
+        return super().create_arg(a)
+
+    def _attribute(self, name: str, tensor: Any) -> fx.Node:
+        node = self.graph.create_node("get_attr", name)
+        self._apply(node, translation.attribute_call(tensor))
+        return node
+
+    def call_module(self, m: nn.Module, forward: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        outer = self._module_path
+        self._module_path = self.submodule_paths.get(m, outer)
+        try:
+            if whole := translation.whole_module(m):
+                fx_args, fx_kwargs = self.create_arg((args, kwargs))
+                node = self.graph.create_node("call_module", self._module_path or "model", fx_args, fx_kwargs)
+                self._apply(
+                    node, (whole[0], translation.plain(fx_args), translation.plain(fx_kwargs) | whole[1])
+                )
+                return self.proxy(node)
+            function = inspect.unwrap(m.forward)
+            if (code := getattr(function, "__code__", None)) and not code.co_filename.startswith(_TORCH):
+                self._patches.cover(function.__globals__)
+            return forward(*args, **kwargs)
+        finally:
+            self._module_path = outer
+
+    def create_node(
+        self, kind: str, target: Any, args: Any, kwargs: Any, name: Any = None, type_expr: Any = None
+    ) -> fx.Node:
+        node = self.graph.create_node(kind, target, args, kwargs, name)
+        if kind == "output":
+            self.output = translation.plain(args[0])
+        elif (
+            kind == "call_function"
+            and isinstance(target, type)
+            and target not in (int, float)
+            and not target.__module__.startswith("torch")
+        ):
+            # A named tuple or a dataclass, which only holds its fields.
+            fields = translation.plain(args) or translation.plain(dict(kwargs))
+            self._apply(node, ("record", (fields,), {}))
+        elif kind != "placeholder":
+            self._apply(node, translation.function_call(node) if kind != "get_attr" else (kind, (), {}))
+        return node
+
+    def _apply(self, node: fx.Node, call: translation.Call) -> None:
+        self.walk.apply(Node(node.name, *call, self._source()))
+
+    def use_of(self, proxy: proxies.ShapeProxy) -> Node:
+        return Node(f"{proxy.node.name}_test", "test", (Ref(proxy.node.name),), source=self._source())
+
+    def to_bool(self, obj: proxies.ShapeProxy) -> bool:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_code.co_filename.startswith(_OURS):
+            frame = frame.f_back
+        test = self.use_of(obj)
+        self._last_test = test, frame
+        # What torch's own modules check is part of their rules, and no branch of the model.
+        is_users = not frame.f_code.co_filename.startswith(_TORCH)
+        return self.walk.branch(test, (frame.f_code, frame.f_lasti) if is_users else None)
+
+    def _source(self) -> Source:
+        """The innermost line of the model's own code. A bare `nn.Sequential` has none."""
+        frame: FrameType | None = sys._getframe(2)
+        while frame and frame.f_code is not ShapeTracer.run.__code__:
+            if not frame.f_code.co_filename.startswith((_TORCH, *_OURS)):
+                return Source(frame.f_code.co_filename, frame.f_lineno, self._module_path)
+            frame = frame.f_back
+        return Source(module=self._module_path)
+
+    def _explained(self, error: Exception) -> Stop:
+        """The model refuses the inputs if it raises after a test. Any other error may be the proxies' doing."""
+        frames = list(traceback.walk_tb(error.__traceback__))
+        frame = frames[-1][0]
+        own = [
+            Source(f.f_code.co_filename, n)
+            for f, n in frames
+            if not f.f_code.co_filename.startswith((_TORCH, *_OURS))
+        ]
+        source = own[-1] if own else Source()
+        text = f"{type(error).__name__}: {error}".removesuffix(": ")
+        if isinstance(error, ValueError) and "values to unpack" in text:
+            return Rejected(Node("unpack", "unpack", source=source), text)
+        if self._last_test and _is_raising(error):
+            test, tester = self._last_test
+            if frame is tester or not frame.f_code.co_filename.startswith((_TORCH, *_OURS)):
+                return Rejected(
+                    Node(test.name, "raise", source=test.source), f"raises {text}", is_deliberate=True
+                )
+        return GaveUp(f"{source or 'the model'}: tracing failed with {text}")
+
+
+def _is_raising(error: Exception) -> bool:
+    """Whether the error comes from a `raise` or an `assert`."""
+    place = error.__traceback__
+    while place and place.tb_next:
+        place = place.tb_next
+    return bool(place and dis.opname[place.tb_frame.f_code.co_code[place.tb_lasti]] == "RAISE_VARARGS")

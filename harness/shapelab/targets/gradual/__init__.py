@@ -1,0 +1,71 @@
+"""The target `gradual`: our checker and its fx front end, against eager PyTorch.
+
+Without torch, the core is held to the gradual guarantee alone.
+"""
+
+from importlib.util import find_spec
+
+from shapelab.programs import Program
+from shapelab.programs.gradual import GradualDialect, core_model, typings
+from shapelab.targets.gradual.base import MODEL_IMPORTS, GradualTarget, embedded, module_of
+from shapelab.targets.gradual.checker import Checker
+from shapelab.targets.gradual.guarantee import Violation, check_guarantee
+from shapelab.targets.interface import Fault, Trace
+
+_WITH_TORCH = """
+from shapelab.pytorch.fx import traced
+
+def fault():
+    model = Model()
+    violation = check(model, Checker(traced(model)), {typings})
+    return violation and violation[1]
+"""
+_WITHOUT_TORCH = """
+from shapelab.programs import Input, Program, Step
+from shapelab.programs.gradual import core_model
+
+def fault():
+    violation = check_guarantee(Checker(core_model({program!r})), {typings})
+    return violation and violation[1]
+"""
+
+
+class OwnGradualTarget(GradualTarget):
+    name = "gradual"
+    dialect = GradualDialect()
+    distribution = "shapeproof"
+    modules = ("shapelab.gradual",)
+
+    def __init__(self, *, with_torch: bool) -> None:
+        self._with_torch = with_torch
+        if with_torch:
+            from shapelab.pytorch.fx import traced
+            from shapelab.targets.gradual.oracle import check
+
+            self._traced, self._check = traced, check
+
+    def violation(self, program: Program, trace: Trace) -> Violation | None:
+        if self._with_torch:
+            module = module_of(program)
+            checker = Checker(self._traced(module))
+            violation = self._check(module, checker, typings(program))
+        else:
+            checker = Checker(core_model(program))
+            violation = check_guarantee(checker, typings(program))
+        trace.statistics.update(checker.answers)
+        return violation
+
+    def script(self, program: Program, fault: Fault) -> str:
+        if not self._with_torch:
+            return embedded("guarantee.py", "checker.py") + _WITHOUT_TORCH.format(
+                program=program, typings=typings(program)
+            )
+        parts = (
+            embedded("guarantee.py", "oracle.py", "checker.py"),
+            MODEL_IMPORTS,
+            self.dialect.render(program),
+        )
+        return "\n".join((*parts, _WITH_TORCH.format(typings=typings(program))))
+
+
+TARGET = OwnGradualTarget(with_torch=find_spec("torch") is not None)

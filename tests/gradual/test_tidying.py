@@ -1,0 +1,54 @@
+import itertools
+import math
+from random import Random
+
+from shapelab.gradual.tidying import Tidier
+from shapelab.tensors.sizes import Window
+from shapeproof import terms
+from shapeproof.parsing import parse
+from shapeproof.semantics import evaluate
+
+RANGES = {"a": (1, math.inf), "b": (0, 6), "c": (-math.inf, math.inf)}
+POINTS = [dict(zip(RANGES, p, strict=True)) for p in itertools.product((1, 2, 7, 12), (0, 1, 6), (-5, 0, 3))]
+BUILDERS = [
+    terms.add,
+    terms.sub,
+    terms.mul,
+    terms.floor_div,
+    terms.floor_div,
+    terms.mod,
+    terms.minimum,
+    terms.maximum,
+]
+COMPARISONS = [terms.eq, terms.ne, terms.lt, terms.le, terms.gt, terms.ge]
+
+
+def test_tidying_keeps_the_value_and_intervals_hold_it():
+    random = Random(0)
+    for _ in range(400):
+        tidy, pool = Tidier(RANGES), [*map(terms.var, RANGES)]
+        for _ in range(7):
+            left = random.choice(pool[-3:])
+            right = random.choice((random.choice(pool), random.randint(-3, 6)))
+            test = random.choice(COMPARISONS)(left, right)
+            pool.append(
+                random.choice(BUILDERS)(left, right)
+                if random.random() < 0.9
+                else terms.if_else(test, left, 2)
+            )
+        for term in (pool[-1], test):
+            tidied = tidy(term)
+            low, high = tidy.interval(tidied)
+            for point in POINTS:
+                if (value := evaluate(term, point)) is not None:
+                    assert evaluate(terms.as_term(tidied), point) == value, (term, tidied, point)
+                    assert low <= value <= high, (tidied, point)
+
+
+def test_the_two_arms_of_a_residual_block_become_one_term():
+    tidy, size = Tidier(RANGES), terms.var("a")
+    for _ in range(5):
+        residual = Window(1).output_size(Window(3, 2, 1).output_size(size))
+        size = tidy(Window(1, 2).output_size(size))
+        assert tidy(residual) is size
+    assert size is tidy(parse("(a + 31) // 32"))
