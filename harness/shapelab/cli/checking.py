@@ -1,0 +1,119 @@
+"""The work of `shapeproof check`: reading files, sharing claims among workers, and reporting in order."""
+
+from __future__ import annotations
+
+import multiprocessing
+import re
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+import shapelab
+from shapelab.cli import options, verdicts
+from shapeproof import Claim, InputError, Prover, Verdict
+from shapeproof.claim_files import read_claims, read_stream
+from shapeproof.prover.solver import smtlib
+
+_BUNDLED = "corpus:"
+_worker_prover: Prover
+
+
+def read(name: str) -> list[Claim]:
+    if name == "-":
+        claims = list(read_stream(sys.stdin.buffer, "<stdin>"))
+    else:
+        claims = read_claims(_bundled(name.removeprefix(_BUNDLED)) if name.startswith(_BUNDLED) else name)
+    if not claims:
+        raise InputError(f"{name}: there are no claims in it")
+    return claims
+
+
+def _bundled(stem: str) -> Path:
+    package = Path(shapelab.__file__).parent
+    # A wheel carries the corpora inside the package; a checkout has them at its root.
+    folder = package / "corpora" if (package / "corpora").is_dir() else package.parents[1] / "corpora"
+    paths = {path.stem: path for path in sorted(folder.glob("*.jsonl"))}
+    if stem not in paths:
+        raise InputError(f"{_BUNDLED}{stem}: no such corpus; there are {', '.join(paths)}")
+    return paths[stem]
+
+
+def export(claims: Sequence[Claim], folder: Path) -> None:
+    taken: set[str] = set()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, claim in enumerate(claims, start=1):
+            stem = re.sub(r"(?a)[^\w-]", "_", claim.id)[:100] or "claim"
+            while stem.lower() in taken:
+                stem = f"{stem}-{number}"
+            taken.add(stem.lower())
+            (folder / f"{stem}.smt2").write_text(smtlib(claim), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{error.filename or folder}: {error.strerror}") from None
+
+
+def verdicts_on(claims: Sequence[Claim], prover: Prover, jobs: int) -> Iterator[Verdict]:
+    jobs = min(jobs, len(claims))
+    if jobs == 1:
+        with prover:
+            yield from map(prover.check, claims)
+        return
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker, (prover,))
+    try:
+        yield from pool.map(_check_in_worker, claims, chunksize=min(32, len(claims) // (8 * jobs) + 1))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _start_worker(prover: Prover) -> None:
+    global _worker_prover
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, die without a traceback
+    _worker_prover = prover
+
+
+def _check_in_worker(claim: Claim) -> Verdict:
+    return _worker_prover.check(claim)
+
+
+def report(claims: Sequence[Claim], results: Iterator[Verdict], *, json: bool, explain: bool) -> int:
+    """Prints verdicts as they come, and gives the exit status. Plain proofs are only counted."""
+    started = time.monotonic()
+    out, errors = Console(soft_wrap=True), Console(stderr=True)
+    counts: Counter[str] = Counter()
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=errors,
+        transient=True,
+        disable=not errors.is_terminal or (json and out.is_terminal),
+        redirect_stdout=out.is_terminal,
+    )
+    with bar:
+        for claim, verdict in zip(bar.track(claims, description="checking"), results, strict=True):
+            wrong = verdicts.is_wrong(claim, verdict)
+            counts.update({verdict.status: 1, "wrong": wrong, "vacuous": verdict.vacuous})
+            counts["expected"] += verdict.status == claim.expect == "refuted"
+            counts["unexpected"] += wrong and claim.expect is not None
+            if json:
+                print(verdicts.as_json(claim, verdict, explain=explain), flush=True)
+            elif explain or wrong or verdict.reason:
+                out.print(verdicts.as_text(claim, verdict, title=claim.id, explain=explain))
+    if not json:
+        print(f"{_summary(counts, len(claims))} in {time.monotonic() - started:.1f} s")
+    return options.exit_status(wrong=counts["wrong"] > 0, unknown=counts["unknown"] > 0)
+
+
+def _summary(counts: Counter[str], total: int) -> str:
+    proved = f"{counts['proved']} proved" + (f" ({counts['vacuous']} vacuous)" if counts["vacuous"] else "")
+    refuted = f"{counts['refuted']} refuted" + (
+        f" ({counts['expected']} as expected)" if counts["expected"] else ""
+    )
+    against = f"; {counts['unexpected']} against `expect`" if counts["unexpected"] else ""
+    return f"{total} claim{'s' * (total != 1)}: {proved}, {refuted}, {counts['unknown']} unknown{against}"

@@ -1,0 +1,40 @@
+"""`shapeproof check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shapelab.cli import options
+
+
+def command(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Claim files; - is standard input.")],
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    jobs: options.Jobs = 1,
+    z3_only: options.Z3Only = False,
+    cross_check: options.CrossCheck = False,
+    smt2: Annotated[
+        Path | None,
+        typer.Option("--smt2", metavar="DIR", help="Also write each claim's SMT-LIB script here."),
+    ] = None,
+    explain: options.Explain = False,
+    json: options.Json = False,
+) -> None:
+    """Check every claim in JSON Lines files.
+
+    A claim with `expect` is wrong only when its verdict differs from that. The bundled files are
+    corpus:identities, corpus:models and corpus:reports.
+    """
+    from shapelab.cli import checking
+    from shapeproof import Prover
+
+    prover = Prover(timeout, z3_only, cross_check)
+    claims = [claim for name in files for claim in checking.read(name)]
+    if smt2 is not None:
+        checking.export(claims, smt2)
+    raise typer.Exit(
+        checking.report(claims, checking.verdicts_on(claims, prover, jobs), json=json, explain=explain)
+    )

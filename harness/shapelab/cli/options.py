@@ -1,0 +1,32 @@
+"""Flags and exit statuses that the commands share."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+OK = 0
+FOUND = 1
+BAD_INPUT = 2
+UNKNOWN = 3
+INTERNAL_ERROR = 70
+INTERRUPTED = 130
+
+DEFAULT_TIMEOUT = 2.0
+
+Timeout = Annotated[
+    float, typer.Option("--timeout", metavar="S", help="z3's budget for one claim, in seconds.")
+]
+Z3Only = Annotated[bool, typer.Option("--z3-only", help="Skip the prover's shortcuts, and use z3 alone.")]
+CrossCheck = Annotated[
+    bool,
+    typer.Option("--cross-check", help="Put every shortcut to z3 too; a disagreement is an internal error."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines to standard output, and nothing else.")]
+Explain = Annotated[bool, typer.Option("--explain", help="List the rules that each proof used.")]
+Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="Worker processes.")]
+
+
+def exit_status(*, wrong: bool, unknown: bool) -> int:
+    return FOUND if wrong else UNKNOWN if unknown else OK

@@ -1,0 +1,71 @@
+"""Verdicts as people and scripts read them."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from rich.text import Text
+
+from shapeproof.claims import Claim, Verdict, show_point
+from shapeproof.printing import abbreviate, show_number
+from shapeproof.semantics import TOO_LARGE, values_at
+from shapeproof.statements import STATEMENTS
+from shapeproof.terms import TRUE, Op, Term
+
+_COLOURS = {"proved": "green", "refuted": "red", "unknown": "yellow"}
+_RELATIONS = {Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE}
+_MAX_SHOWN = 12
+
+
+def is_wrong(claim: Claim, verdict: Verdict) -> bool:
+    """Decided, and not as expected. With no `expect`, a proof is expected."""
+    return verdict.status not in ("unknown", claim.expect or "proved")
+
+
+def as_json(claim: Claim, verdict: Verdict, *, explain: bool) -> str:
+    record: dict[str, Any] = {"id": claim.id, "verdict": verdict.status, "method": verdict.method}
+    record["seconds"] = round(verdict.seconds, 6)
+    optional = {
+        "witness": verdict.witness,
+        "reason": verdict.reason,
+        "vacuous": verdict.vacuous or None,
+        "expect": claim.expect,
+        "rules": verdict.rules if explain else None,
+    }
+    return json.dumps(record | {field: value for field, value in optional.items() if value is not None})
+
+
+def as_text(claim: Claim, verdict: Verdict, *, title: str, explain: bool) -> Text:
+    notes = [f"by {verdict.method}"] if verdict else []
+    notes += [f"expected {claim.expect}"] if claim.expect not in (None, verdict.status) else []
+    title = "".join(c if c.isprintable() else repr(c)[1:-1] for c in title)
+    lines = [f"  {title}" + (f"  ({'; '.join(notes)})" if notes else "")]
+    if verdict.reason:
+        lines.append(verdict.reason)
+    if verdict.witness is not None:
+        lines += _refutation(claim, verdict, stated=title == abbreviate(claim.before))
+    if explain:
+        lines += [f"{name}: {STATEMENTS[name]}" for name in verdict.rules]
+    return Text.assemble((verdict.status, f"bold {_COLOURS[verdict.status]}"), "\n  ".join(lines))
+
+
+def _refutation(claim: Claim, verdict: Verdict, *, stated: bool) -> list[str]:
+    assert verdict.witness is not None
+    values = values_at(claim.subterms, verdict.witness)
+    lines = [f"assume  {abbreviate(fact)}" for fact in claim.assume[:_MAX_SHOWN]]
+    if claim.kind == "implies" and claim.after is TRUE:
+        lines += [] if stated else [f"claim   {abbreviate(claim.before)}"]
+        sides = claim.before.args if claim.before.op in _RELATIONS else (claim.before,)
+        shown = [(abbreviate(side, 60), side) for side in sides if side.op is not Op.CONST or len(sides) == 1]
+    else:
+        after = abbreviate(claim.after) if isinstance(claim.after, Term) else json.dumps(claim.after)
+        lines += [f"before  {abbreviate(claim.before)}", f"after   {after}"]
+        shown = list(zip(("before", "after"), claim.sides, strict=False))
+    results = ", ".join(f"{label} is {_value(values[side])}" for label, side in shown) or "it is false"
+    where = f"at {show_point(verdict.witness)}: " if verdict.witness else ""
+    return [*lines, where + results]
+
+
+def _value(value: Any) -> str:
+    return "undefined" if value is None else "too large to show" if value is TOO_LARGE else show_number(value)

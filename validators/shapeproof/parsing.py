@@ -1,0 +1,202 @@
+"""Text to terms. Python's own parser recurses, and fails on a sum of 3,000 terms; this one keeps stacks."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from itertools import islice
+
+from shapeproof import terms
+from shapeproof.errors import InputError
+from shapeproof.terms import Op, Term
+
+MAX_NESTING = 10_000
+MAX_LENGTH = 10_000_000
+MAX_DIGITS = 4_000
+
+CONDITIONAL, NEGATION, COMPARISON, SUM, PRODUCT, UNARY, POWER, ATOM = 1, 4, 5, 10, 11, 12, 13, 14
+PRECEDENCE = {
+    "if": CONDITIONAL,
+    "else": CONDITIONAL,
+    "or": 2,
+    "and": 3,
+    **dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], COMPARISON),
+    "|": 6,
+    "^": 7,
+    "&": 8,
+    **dict.fromkeys(["<<", ">>"], 9),
+    **dict.fromkeys(["+", "-"], SUM),
+    **dict.fromkeys(["*", "/", "//", "%"], PRODUCT),
+    "**": POWER,
+}
+_BUILD = {op.value: build for op, build in terms.BUILDERS.items()}
+_PREFIXES: dict[str, tuple[int, Callable[[Term], Term]]] = {
+    "-": (UNARY, terms.neg),
+    "+": (UNARY, lambda operand: terms.add(0, operand) if operand.sort is terms.Sort.BOOL else operand),
+    "~": (UNARY, terms.bit_not),
+    "not": (NEGATION, terms.negate),
+}
+_ARITIES = {
+    **dict.fromkeys(["abs", "floor", "ceil", "trunc", "sqrt", "float"], (1, 1)),
+    **dict.fromkeys(["cdiv", "cmod"], (2, 2)),
+    **dict.fromkeys(["min", "max"], (2, MAX_LENGTH)),
+    "round": (1, 2),
+}
+_TOKEN = re.compile(r"[^\W\d]\w*|0[xX]\w*|\.?\d(?:[eE][+-]\d|[\w.])*|\*\*|//|<<|>>|[<>=!]=|\S")
+_END = ""
+
+
+@dataclass(slots=True)
+class _Open:
+    """A bracket, a call, a prefix, or a run of operators of one precedence, still waiting for an operand."""
+
+    precedence: int
+    symbols: list[str]
+    operands: list[Term]
+
+
+def parse(text: str, float_vars: Collection[str] = ()) -> Term:
+    """The term that `text` spells. Names in `float_vars` are doubles, and all others integers."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the expression is longer than the limit of {MAX_LENGTH:,} characters")
+    parser = _Parser([*_TOKEN.findall(text), _END], float_vars)
+    try:
+        return parser.expression()
+    except InputError as error:
+        token = next(islice(_TOKEN.finditer(text), parser.position - 1, None), None)
+        where = f"at character {token.start() + 1}" if token else "at the end"
+        raise InputError(f"{error} ({where})") from None
+
+
+def is_name(text: str) -> bool:
+    return text.isidentifier() and not keyword.iskeyword(text) and _TOKEN.findall(text) == [text]
+
+
+class _Parser:
+    def __init__(self, tokens: list[str], float_vars: Collection[str]) -> None:
+        self.tokens = tokens
+        self.position = 0
+        self.float_vars = float_vars
+        self.leaves = {"True": terms.TRUE, "False": terms.FALSE}
+        self.stack = [_Open(0, [_END], [])]
+
+    def expression(self) -> Term:
+        stack, tokens = self.stack, self.tokens
+        operand = self.operand()
+        while True:
+            token = tokens[self.position]
+            self.position += 1
+            precedence = PRECEDENCE.get(token, 0)
+            if not precedence and token not in (")", ",", _END):
+                raise _unexpected(token, "an operator")
+            while stack[-1].precedence > precedence:
+                operand = _close(stack.pop(), operand)
+            top = stack[-1]
+            if precedence:
+                if top.precedence == precedence:
+                    top.symbols.append(token)
+                    top.operands.append(operand)
+                else:
+                    self.push(_Open(precedence, [token], [operand]))
+                operand = self.operand()
+            elif token == _END:
+                if len(stack) > 1:
+                    raise InputError("a bracket is never closed")
+                return operand
+            elif token == ")" and len(stack) > 1:
+                stack.pop()
+                if top.symbols[0] != "(":
+                    operand = _call(top.symbols[0], [*top.operands, operand])
+            elif token == "," and top.symbols[0] in _ARITIES:
+                if tokens[self.position] != ")":
+                    top.operands.append(operand)
+                    operand = self.operand()
+            else:
+                raise _unexpected(token, "an operator")
+
+    def operand(self) -> Term:
+        """Reads past prefixes and opening brackets, to a number or a name."""
+        while True:
+            token = self.tokens[self.position]
+            self.position += 1
+            if token == "(":
+                self.push(_Open(0, [token], []))
+            elif token in _PREFIXES:
+                if token == "not" and self.stack[-1].precedence > NEGATION:
+                    raise InputError("`not` needs brackets here")
+                self.push(_Open(_PREFIXES[token][0], [token], []))
+            elif token and self.tokens[self.position] == "(" and token.isidentifier():
+                if token not in _ARITIES:
+                    raise InputError(f"unknown function `{token[:40]}`; there are {', '.join(_ARITIES)}")
+                self.position += 1
+                self.push(_Open(0, [token], []))
+            else:
+                if token not in self.leaves:
+                    self.leaves[token] = self.leaf(token)
+                return self.leaves[token]
+
+    def push(self, entry: _Open) -> None:
+        if len(self.stack) > MAX_NESTING:
+            raise InputError(f"the expression is nested deeper than the limit of {MAX_NESTING:,}")
+        self.stack.append(entry)
+
+    def leaf(self, token: str) -> Term:
+        if token.isidentifier() and not keyword.iskeyword(token):
+            return terms.float_var(token) if token in self.float_vars else terms.var(token)
+        if not (token.isascii() and token.lstrip(".")[:1].isdigit()):
+            raise _unexpected(token, "a number, a name or a bracket")
+        if len(token) > MAX_DIGITS:
+            raise InputError(f"a number is longer than the limit of {MAX_DIGITS:,} digits")
+        is_float = token[:2].lower() != "0x" and any(mark in token for mark in ".eE")
+        try:
+            value = float(token) if is_float else int(token, 0)
+        except ValueError:
+            raise InputError(f"`{token[:40]}` is not a number") from None
+        return terms.const(value)
+
+
+def _unexpected(token: str, wanted: str) -> InputError:
+    if token == _END:
+        return InputError(f"the expression ends where {wanted} should be")
+    advice = "; equality is `==`" if token == "=" else ""
+    return InputError(f"found {token[:40]!r} where {wanted} should be{advice}")
+
+
+def _call(name: str, arguments: list[Term]) -> Term:
+    fewest, most = _ARITIES[name]
+    if not fewest <= len(arguments) <= most:
+        raise InputError(f"`{name}` cannot take {len(arguments)} argument{'s' * (len(arguments) > 1)}")
+    return _BUILD[Op.ROUND_DIGITS.value if (name, len(arguments)) == ("round", 2) else name](*arguments)
+
+
+def _close(entry: _Open, last: Term) -> Term:
+    symbols, operands = entry.symbols, entry.operands
+    if not operands:
+        return _PREFIXES[symbols[0]][1](last)
+    operands.append(last)
+    if entry.precedence == SUM:
+        signed = zip(symbols, operands[1:], strict=True)
+        return terms.add(operands[0], *[terms.neg(term) if sign == "-" else term for sign, term in signed])
+    if entry.precedence == COMPARISON:
+        return terms.all_of(*[_BUILD[symbol](*operands[at : at + 2]) for at, symbol in enumerate(symbols)])
+    if entry.precedence == CONDITIONAL:
+        if symbols != ["if", "else"] * (len(symbols) // 2):
+            raise InputError("a conditional must read `x if condition else y`")
+        for at in range(len(operands) - 3, -1, -2):
+            last = terms.if_else(operands[at + 1], operands[at], last)
+        return last
+    if entry.precedence == POWER:
+        for base in reversed(operands[:-1]):
+            last = terms.power(base, last)
+        return last
+    if symbols[0] in ("and", "or"):
+        return _BUILD[symbols[0]](*operands)
+    factors = [operands[0]]
+    for symbol, operand in zip(symbols, operands[1:], strict=True):
+        if symbol == "*":
+            factors.append(operand)
+        else:
+            factors = [_BUILD[symbol](terms.mul(*factors), operand)]
+    return terms.mul(*factors)

@@ -1,0 +1,1 @@
+"""The rungs, and the ladder that orders them."""
