@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from shapelab.symbolic import SymBool, SymInt, is_concrete, sym_max, sym_min
 from shapeproof import terms
 from shapeproof.terms import Term
 
@@ -17,21 +18,47 @@ Truth: TypeAlias = Any
 """A bool, a SymBool or a term, as the sizes that it speaks of."""
 
 
+class TermHolder:
+    """A number with Python's operators that keeps a term inside, as the unknowns of the view proofs do."""
+
+    def lift(self, build: Callable[[Size, Size], Term], a: Size, b: Size) -> Size:
+        """`build` on the terms inside `a` and `b`, one of which is this number."""
+        raise NotImplementedError
+
+
 def _on_any_size(
     on_terms: Callable[[Size, Size], Term], on_numbers: Callable[[Size, Size], Any]
 ) -> Callable[[Size, Size], Any]:
     def apply(a: Size, b: Size) -> Any:
-        return on_terms(a, b) if isinstance(a, Term) or isinstance(b, Term) else on_numbers(a, b)
+        if isinstance(a, Term) or isinstance(b, Term):
+            return on_terms(a, b)
+        result = on_numbers(a, b)
+        # A settled comparison becomes a plain bool, so that `every` and `some` can stop early.
+        return bool(result) if isinstance(result, SymBool) and is_concrete(result) else result
 
     return apply
+
+
+def _extremum(
+    on_terms: Callable[[Size, Size], Term], on_symints: Callable[..., Size], on_ints: Callable[..., int]
+) -> Callable[[Size, Size], Size]:
+    def apply(a: Size, b: Size) -> Size:
+        for operand in (a, b):
+            if isinstance(operand, SymInt):
+                return on_symints(a, b)
+            if isinstance(operand, TermHolder):
+                return operand.lift(on_terms, a, b)
+        return on_ints(a, b)
+
+    return _on_any_size(on_terms, apply)
 
 
 equal = _on_any_size(terms.eq, operator.eq)
 differ = _on_any_size(terms.ne, operator.ne)
 less = _on_any_size(terms.lt, operator.lt)
 at_most = _on_any_size(terms.le, operator.le)
-minimum = _on_any_size(terms.minimum, min)
-maximum = _on_any_size(terms.maximum, max)
+minimum = _extremum(terms.minimum, sym_min, min)
+maximum = _extremum(terms.maximum, sym_max, max)
 _both = _on_any_size(terms.all_of, operator.and_)
 _either = _on_any_size(terms.any_of, operator.or_)
 

@@ -9,7 +9,18 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from shapelab.tensors.arithmetic import Size, Truth, at_most, choose, equal, every, less, maximum, minimum, some
+from shapelab.tensors.arithmetic import (
+    Size,
+    Truth,
+    at_most,
+    choose,
+    equal,
+    every,
+    less,
+    maximum,
+    minimum,
+    some,
+)
 
 
 def product(sizes: Iterable[Size]) -> Size:

@@ -1,0 +1,86 @@
+"""Eager PyTorch as the judge of what a target predicted for each op of a tensor program."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from shapelab.programs import Program, Step
+from shapelab.programs.tensor.interpreter import interpret
+from shapelab.programs.tensor.points import Point
+from shapelab.programs.tensor.validity import is_small
+from shapelab.pytorch.tensors.outcomes import (
+    REFUSES,
+    Outcome,
+    Result,
+    attempt,
+    difference,
+    outcome_of,
+    strided,
+)
+from shapelab.pytorch.tensors.spellings import Spelling
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    step: Step
+    args: tuple[Any, ...]
+    aspect: str
+    message: str
+
+
+class _UnfitPointError(Exception):
+    """At these sizes a tensor cannot be made, or is too large."""
+
+
+def disagreements(
+    program: Program, point: Point, predicted: Callable[[Step], Outcome], eager: Callable[[str], Spelling]
+) -> list[Disagreement]:
+    """Compare each op at these sizes.
+
+    Each runs on tensors laid out as the target predicted, down to the strides that do not matter. So a
+    disagreement is that op's own, and never the echo of an earlier one.
+    """
+    found = []
+
+    def call(step: Step, args: tuple[Any, ...]) -> Any:
+        prediction = predicted(step)
+        results = [] if isinstance(prediction, Exception) else prediction
+        if any(min(result.shape, default=0) >= 0 and not _is_small(result) for result in results):
+            raise _UnfitPointError
+        returned = attempt(eager(step.op).function, args)
+        if differing := difference(prediction, outcome_of(returned)):
+            found.append(Disagreement(step, args, *differing))
+        if not results or step is program.steps[-1]:
+            return None
+        tensors = tuple(_make(*vars(result).values()) for result in results)
+        return tensors if step.op in ("ops.split", "ops.chunk") else tensors[0]
+
+    with contextlib.suppress(_UnfitPointError, ZeroDivisionError):
+        interpret(program, point, _make, call)
+    return found
+
+
+def is_unpromised(found: Disagreement) -> bool:
+    """Whether eager's behaviour here is an accident of its kernels, which our ops do not imitate."""
+    if found.step.op not in ("ops.convolution", "ops.matmul"):
+        return False
+    a, b = found.args[:2]
+    # With nothing to compute, eager skips checks: some of a convolution's, and a product's of its dtypes.
+    unchecked = found.aspect == REFUSES and 0 in (*a.shape, *b.shape)
+    if found.step.op == "ops.matmul":
+        return bool(unchecked and (a.dtype != b.dtype or a.dtype == torch.bool))
+    # A convolution's layout is the choice of whichever backend runs it.
+    return unchecked or found.aspect == "strides"
+
+
+def _is_small(result: Result) -> bool:
+    return is_small(result.shape, [abs(stride) for stride in result.strides], abs(result.offset))
+
+
+def _make(shape: Any, strides: Any, offset: int, *kind: str) -> Any:
+    if not is_small(shape, strides, offset):
+        raise _UnfitPointError
+    return strided(shape, strides, offset, *kind)

@@ -1,0 +1,109 @@
+"""The target `tensors`: our ops on our shape engine, judged by their view claims and by eager PyTorch."""
+
+import functools
+import importlib.util
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shapelab.findings import Site
+from shapelab.programs import Program, Step, records
+from shapelab.programs.tensor import TensorDialect
+from shapelab.programs.tensor.interpreter import interpret
+from shapelab.programs.tensor.points import Point, admitted_points
+from shapelab.symbolic import ShapeEnv
+from shapelab.targets.interface import Fault, Target, Trace
+from shapelab.tensors import TensorError, TensorMeta, strided
+from shapelab.tensors.operations import OPERATIONS
+from shapelab.tensors.proofs.traced import claims_of_call
+from shapeproof.semantics import evaluate
+from shapeproof.terms import Term
+
+_SCRIPT = """\
+from shapelab.programs.records import from_text
+from shapelab.targets.interface import Fault, Trace
+from shapelab.targets.tensors import TARGET
+
+PROGRAM = from_text({program!r})
+WITNESS = {witness!r}
+
+def fault():
+    trace = Trace()
+    TARGET.run(PROGRAM, trace)
+    for event in trace.events:
+        if event.site.function == {function!r}:
+            if isinstance(event, Fault):
+                return event.message
+            if event.claim.broken_at(WITNESS):
+                return f"{{event.claim.origin}} is wrong at {{WITNESS}}"
+"""
+
+
+class TensorsTarget(Target):
+    name = "tensors"
+    dialect = TensorDialect({"specialize_zero_one": (True, True, False)})
+    distribution = "shapeproof"
+    modules = ("shapelab.tensors", "shapelab.symbolic")
+
+    def __init__(self, *, against_eager: bool | None = None) -> None:
+        """By default eager PyTorch is an oracle if it is installed."""
+        self.against_eager = (
+            bool(importlib.util.find_spec("torch")) if against_eager is None else against_eager
+        )
+
+    def run(self, program: Program, trace: Trace) -> None:
+        env = ShapeEnv(validate="off", duck_shape=False, **program.options)
+        example = program.example
+        calls: dict[str, tuple[Step, tuple[Any, ...], Any]] = {}
+
+        def call(step: Step, args: tuple[Any, ...]) -> Any:
+            trace.step = step.name
+            try:
+                returned = OPERATIONS[step.op](*args)
+            except TensorError as refusal:
+                calls[step.name] = (step, args, refusal)
+                return None
+            calls[step.name] = (step, args, returned)
+            return returned
+
+        interpret(program, {name: env.size(name, hint=size) for name, size in example.items()}, strided, call)
+        guards = env.guard_terms()
+        with trace.aside():
+            for trace.step, (step, args, returned) in calls.items():
+                if not isinstance(returned, TensorError):
+                    for aspect, claim in claims_of_call(step.op, args, returned, guards, example):
+                        trace.decided(Site(step.op, aspect), claim)
+            if self.against_eager:
+                _compare_with_eager(
+                    program, env, guards, {name: made[2] for name, made in calls.items()}, trace
+                )
+
+    def script(self, program: Program, fault: Fault) -> str:
+        witness = dict(fault.witness or {})
+        return _SCRIPT.format(program=records.to_text(program), witness=witness, function=fault.site.function)
+
+
+def _compare_with_eager(
+    program: Program, env: ShapeEnv, guards: Sequence[Term], returned: Mapping[str, Any], trace: Trace
+) -> None:
+    from shapelab.pytorch.tensors import oracle, outcomes, spellings  # torch is optional
+
+    def predicted(point: Point, step: Step) -> outcomes.Outcome:
+        def describe(tensor: TensorMeta) -> outcomes.Result:
+            at = tensor.map(lambda size: env.evaluate(size, point))
+            return outcomes.Result(at.shape, at.strides, at.offset, at.dtype.value, at.device)
+
+        return outcomes.outcome_of(returned[step.name], describe)
+
+    for point in admitted_points(
+        program.example, lambda point: all(evaluate(guard, point) for guard in guards)
+    ):
+        trace.statistics["points compared with eager"] += 1
+        prediction = functools.partial(predicted, point)
+        for found in oracle.disagreements(program, point, prediction, spellings.PUBLIC.__getitem__):
+            if not oracle.is_unpromised(found):
+                trace.step = found.step.name
+                trace.mismatch(Site(found.step.op, found.aspect), found.message, point)
+                return
+
+
+TARGET = TensorsTarget()

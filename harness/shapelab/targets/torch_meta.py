@@ -1,0 +1,121 @@
+"""The target `torch-meta`: PyTorch's fake tensors with symbolic sizes, against its own eager tensors."""
+
+import functools
+import inspect
+import re
+from typing import Any
+
+from shapelab.findings import Site
+from shapelab.programs import Program, Step
+from shapelab.programs.tensor import TensorDialect
+from shapelab.programs.tensor.interpreter import interpret
+from shapelab.programs.tensor.points import Point, admitted_points
+from shapelab.programs.tensor.rendering import render_arguments
+from shapelab.programs.tensor.signatures import OPS
+from shapelab.pytorch.tensors import fake, oracle, outcomes
+from shapelab.pytorch.tensors.spellings import PRIMS, PUBLIC, REFS, Spelling
+from shapelab.targets.interface import Fault, Target, Trace
+
+_APIS = {"torch": PUBLIC, "_refs": PUBLIC | REFS, "_prims": PUBLIC | PRIMS}
+
+_FAULT = """\
+def fault():
+    run, sizes = FakeRun({example!r}, cache={cache!r}), {sizes!r}
+    args = run.attempt(arguments, run.sizes.values())
+    if isinstance(args, Exception):
+        raise args
+    on_fake = run.attempt({on_fake}, args)
+    if not run.admits(sizes):
+        return None
+    value_of = run.reader(sizes)
+
+    def real(arg):
+        if isinstance(arg, tuple):
+            return tuple(map(real, arg))
+        if isinstance(arg, slice):
+            return slice(*real((arg.start, arg.stop, arg.step)))
+        return strided(**vars(describe(arg, value_of))) if isinstance(arg, torch.Tensor) else value_of(arg)
+
+    on_real = attempt({on_real}, real(args))
+    found = difference(outcome_of(on_fake, lambda tensor: describe(tensor, value_of)), outcome_of(on_real))
+    return found and f"{site} on fake tensors, at {{sizes}}: {{found[1]}}"
+"""
+
+
+def _spellings(program: Program) -> tuple[dict[str, Spelling], dict[str, Spelling]]:
+    """How each op is spelled on fake tensors, and on the real ones that judge it."""
+    api = program.options.get("api", "torch")
+    return _APIS[api], _APIS[api] if api == "_prims" else PUBLIC
+
+
+class TorchMetaTarget(Target):
+    name = "torch-meta"
+    # Filling the dispatch cache takes half of a program's time, so most go without.
+    dialect = TensorDialect(
+        {"api": ("torch", "torch", "_refs", "_prims"), "cache": (False, False, False, True)}
+    )
+    distribution = "torch"
+    modules = (
+        "torch._decomp",
+        "torch._meta_registrations",
+        "torch._prims",
+        "torch._prims_common",
+        "torch._refs",
+        "torch._subclasses",
+    )
+
+    def run(self, program: Program, trace: Trace) -> None:
+        on_fake, on_real = _spellings(program)
+        run = fake.FakeRun(program.example, program.options.get("cache", True))
+        returned: dict[str, Any] = {}
+
+        def call(step: Step, args: tuple[Any, ...]) -> Any:
+            trace.step = step.name
+            result = returned[step.name] = run.attempt(on_fake[step.op].function, args)
+            return None if isinstance(result, Exception) else result
+
+        def predicted(point: Point, step: Step) -> outcomes.Outcome:
+            describe = functools.partial(outcomes.describe, value_of=run.reader(point))
+            return outcomes.outcome_of(returned[step.name], describe)
+
+        # After a wrong result a later step may find no such dimension or piece; the oracle names the cause.
+        run.attempt(interpret, (program, run.sizes, outcomes.strided, call))
+        if not returned:
+            return
+        program = program.until(list(returned)[-1])
+        # A refusal stops a trace, so it says nothing of other sizes.
+        refused = any(isinstance(result, Exception) for result in returned.values())
+        with trace.aside():
+            for point in admitted_points(program.example, lambda point: not refused and run.admits(point)):
+                trace.statistics["points compared with eager"] += 1
+                prediction = functools.partial(predicted, point)
+                for found in oracle.disagreements(program, point, prediction, on_real.__getitem__):
+                    trace.step = found.step.name
+                    trace.mismatch(Site(on_fake[found.step.op].site, found.aspect), found.message, point)
+
+    def script(self, program: Program, fault: Fault) -> str:
+        on_fake, on_real = _spellings(program)
+        called = [step for step in program.steps if step.op in OPS]
+        last = program.step(fault.step) if fault.step else called[-1]
+        program = program.until(last.name)
+        used = [on_real[last.op], *(on_fake[step.op] for step in program.steps if step.op in OPS)]
+        parts = [
+            *(
+                re.sub(r"(?m)^from shapelab.*\n", "", inspect.getsource(module))
+                for module in (outcomes, fake)
+            ),
+            *dict.fromkeys(spelling.definition for spelling in used if spelling.definition),
+            render_arguments(program, lambda op: on_fake[op].name),
+            _FAULT.format(
+                example=program.example,
+                cache=program.options.get("cache", True),
+                sizes=dict(fault.witness or program.example),
+                on_fake=on_fake[last.op].name,
+                on_real=on_real[last.op].name,
+                site=on_fake[last.op].site,
+            ),
+        ]
+        return "\n\n\n".join(part.strip() for part in parts)
+
+
+TARGET = TorchMetaTarget()

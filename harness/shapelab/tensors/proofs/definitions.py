@@ -1,0 +1,207 @@
+"""What each view op means, said in indices. Nothing here computes a stride, or calls the ops' formulas."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapelab.tensors.arithmetic import Size
+from shapelab.tensors.layouts import Sizes
+from shapeproof import terms
+from shapeproof.terms import Term, eq, ge, gt, if_else, le, lt
+
+POSITION = terms.var("position")
+
+
+@dataclass(frozen=True)
+class View:
+    """The shapes before and after an op. For an op that gives several views: which one, and of how many."""
+
+    before: Sizes
+    after: Sizes
+    piece: Size = 0
+    pieces: Size = 1
+
+    @property
+    def index(self) -> list[Term]:
+        """Any index, in the result or beyond it."""
+        return [terms.var(f"index{dim}") for dim in range(len(self.after))]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    shape: Sequence[Term]
+    """Facts that fix the result's shape."""
+    source: Sizes
+    """The operand's index that the result's index names."""
+    valid: Sequence[Term] = ()
+    """What the op must refuse to go without."""
+    index: Sizes | None = None
+    """The result's index, if it is that of `POSITION` in row-major order and not `View.index`."""
+
+
+def _sizes_are(view: View, expected: Sizes) -> list[Term]:
+    return [eq(len(view.after), len(expected)), *map(eq, view.after, expected)]
+
+
+def _unravel(position: Term, shape: Sizes) -> list[Term]:
+    """The index of an element from its row-major position."""
+    before = [position // terms.mul(*shape[dim + 1 :]) for dim in range(len(shape))]
+    return [*before[:1], *(before[dim] - shape[dim] * before[dim - 1] for dim in range(1, len(shape)))]
+
+
+def _alias(view: View) -> Meaning:
+    return Meaning(_sizes_are(view, view.before), view.index)
+
+
+def _permutation(view: View, dims: Sequence[int]) -> Meaning:
+    order = [dim % len(dims) for dim in dims]
+    source = [view.index[order.index(dim)] for dim in range(len(order))]
+    return Meaning(_sizes_are(view, [view.before[dim] for dim in order]), source)
+
+
+def _squeeze(view: View, dims: Sequence[int]) -> Meaning:
+    removed = [dim % len(view.before) for dim in dims]
+    index = iter(view.index)
+    source = [0 if dim in removed else next(index) for dim in range(len(view.before))]
+    kept = [size for dim, size in enumerate(view.before) if dim not in removed]
+    return Meaning(_sizes_are(view, kept), source, [eq(view.before[dim], 1) for dim in removed])
+
+
+def _unsqueeze(view: View, dim: int) -> Meaning:
+    return _subscript(view, (*[slice(None)] * (dim % len(view.after)), None))
+
+
+def _broadcast(view: View, shape: Sizes, dims: Sequence[int]) -> Meaning:
+    placed = list(zip(view.before, dims, strict=True))
+    valid = [terms.any_of(eq(size, 1), eq(size, shape[dim])) for size, dim in placed]
+    source = [if_else(eq(size, 1), 0, view.index[dim]) for size, dim in placed]
+    return Meaning(_sizes_are(view, shape), source, valid)
+
+
+def _expand(view: View, shape: Sizes) -> Meaning:
+    added = len(shape) - len(view.before)
+    kept = [if_else(eq(new, -1), old, new) for old, new in zip(view.before, shape[added:], strict=True)]
+    return _broadcast(view, [*shape[:added], *kept], range(added, len(shape)))
+
+
+def _collapse(view: View, start: int, end: int) -> Meaning:
+    rank = max(len(view.before), 1)
+    first, stop = start % rank, end % rank + 1
+    merged = view.before[first:stop]
+    source = [*view.index[:first], *_unravel(view.index[first], merged), *view.index[first + 1 :]]
+    return Meaning(_sizes_are(view, [*view.before[:first], terms.mul(*merged), *view.before[stop:]]), source)
+
+
+def _split_dim(view: View, dim: int, outer_length: Size) -> Meaning:
+    dim %= len(view.before)
+    inner_length, index = view.after[dim + 1], view.index
+    shape = _sizes_are(view, [*view.before[:dim], outer_length, inner_length, *view.before[dim + 1 :]])
+    source = [*index[:dim], index[dim] * inner_length + index[dim + 1], *index[dim + 2 :]]
+    return Meaning([*shape, eq(outer_length * inner_length, view.before[dim])], source)
+
+
+def _same_order(view: View, shape: Sizes) -> Meaning:
+    asked = [terms.any_of(eq(size, got), eq(size, -1)) for size, got in zip(shape, view.after, strict=True)]
+    same_count = eq(terms.mul(*view.after), terms.mul(*view.before))
+    return Meaning(
+        [*asked, same_count], _unravel(POSITION, view.before), index=_unravel(POSITION, view.after)
+    )
+
+
+def _in_range(size: Size, index: Term, start: Size, stop: Size, step: Size) -> Term:
+    """A dimension of `size` has exactly the indices that step from `start` to short of `stop`."""
+    return eq(lt(index, size), lt(start + index * step, stop))
+
+
+def _slice(view: View, starts: Sizes, stops: Sizes, steps: Sizes | None) -> Meaning:
+    steps = [1] * len(starts) if steps is None else steps
+    shape, source, valid = [], [], []
+    for dim, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
+        shape.append(_in_range(view.after[dim], view.index[dim], start, stop, step))
+        source.append(start + view.index[dim] * step)
+        valid += [le(0, start), le(start, stop), le(stop, view.before[dim]), gt(step, 0)]
+    return Meaning([eq(len(view.after), len(view.before)), *shape], source, valid)
+
+
+def _slice_in_dim(view: View, start: Size, stop: Size, step: Size, dim: int) -> Meaning:
+    starts, stops, steps = [0] * len(view.before), list(view.before), [1] * len(view.before)
+    starts[dim], stops[dim], steps[dim] = start, stop, step
+    return _slice(view, starts, stops, steps)
+
+
+def _from_either_end(position: Size, size: Size) -> Term:
+    return if_else(lt(position, 0), position + size, position)
+
+
+def _narrow(view: View, dim: int, start: Size, length: Size) -> Meaning:
+    first = _from_either_end(start, view.before[dim])
+    return _slice_in_dim(view, first, first + length, 1, dim)
+
+
+def _subscript(view: View, index: Any) -> Meaning:
+    entries = list(index) if isinstance(index, tuple) else [index]
+    rest = next((place for place, entry in enumerate(entries) if entry is ...), len(entries))
+    used = sum(entry is not None and entry is not ... for entry in entries)
+    entries[rest : rest + 1] = [slice(None)] * (len(view.before) - used)
+    before, after = iter(view.before), zip(view.after, view.index, strict=True)
+    shape, source, valid = [], [], []
+    for entry in entries:
+        if entry is None:
+            shape.append(eq(next(after)[0], 1))
+        elif isinstance(entry, slice):
+            size, (length, at) = next(before), next(after)
+            start = 0 if entry.start is None else terms.maximum(_from_either_end(entry.start, size), 0)
+            stop = size if entry.stop is None else terms.minimum(_from_either_end(entry.stop, size), size)
+            step = 1 if entry.step is None else entry.step
+            shape.append(_in_range(length, at, start, stop, step))
+            source.append(start + at * step)
+            valid.append(gt(step, 0))
+        else:
+            size = next(before)
+            source.append(_from_either_end(entry, size))
+            valid += [le(-size, entry), lt(entry, size)]
+    return Meaning([eq(len(list(after)), 0), *shape], source, valid)
+
+
+def _split(view: View, lengths: Size | Sizes, dim: int) -> Meaning:
+    size = view.before[dim]
+    if isinstance(lengths, Sequence):
+        cuts = [0, *itertools.accumulate(lengths)]
+        start, stop = cuts[view.piece : view.piece + 2]
+        count = [eq(view.pieces, len(lengths)), eq(cuts[-1], size)]
+    else:
+        start = view.piece * lengths
+        stop = terms.minimum(start + lengths, size)
+        none_spare = terms.any_of(eq(view.pieces, 1), lt((view.pieces - 1) * lengths, size))
+        count = [ge(view.pieces * lengths, size), terms.any_of(eq(size, 0), none_spare)]
+    piece = _slice_in_dim(view, start, stop, 1, dim)
+    return Meaning([*piece.shape, *count], piece.source, piece.valid)
+
+
+def _chunk(view: View, chunks: Size, dim: int) -> Meaning:
+    piece = _split(view, -terms.floor_div(-view.before[dim], chunks), dim)
+    return Meaning(piece.shape, piece.source, [gt(chunks, 0), *piece.valid])
+
+
+DEFINITIONS: dict[str, Callable[..., Meaning]] = {
+    "prims.view_of": _alias,
+    "prims.transpose": _permutation,
+    "prims.squeeze": _squeeze,
+    "prims.broadcast_in_dim": _broadcast,
+    "prims.collapse_view": _collapse,
+    "prims.split_dim": _split_dim,
+    "prims.slice": _slice,
+    "prims.slice_in_dim": _slice_in_dim,
+    "ops.view": _same_order,
+    "ops.reshape": _same_order,
+    "ops.flatten": _collapse,
+    "ops.permute": _permutation,
+    "ops.unsqueeze": _unsqueeze,
+    "ops.expand": _expand,
+    "ops.narrow": _narrow,
+    "ops.getitem": _subscript,
+    "ops.split": _split,
+    "ops.chunk": _chunk,
+}
+"""For each view op, its meaning from the shapes and the op's other arguments."""

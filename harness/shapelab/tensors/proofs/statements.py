@@ -1,0 +1,70 @@
+"""The four claims that make one result of a view op right."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapelab.tensors.arithmetic import Size
+from shapelab.tensors.layouts import Sizes
+from shapelab.tensors.metadata import TensorMeta
+from shapelab.tensors.proofs.definitions import DEFINITIONS, POSITION, View
+from shapeproof import terms
+from shapeproof.claims import Claim, Range
+from shapeproof.terms import Term
+
+
+@dataclass(frozen=True)
+class ViewCall:
+    """A call of a view op and one of its results, with ints or terms for all sizes."""
+
+    op: str
+    operand: TensorMeta
+    args: tuple[Any, ...]
+    result: TensorMeta
+    piece: Size = 0
+    pieces: Size = 1
+
+
+def view_claims(
+    call: ViewCall, ranges: Mapping[str, Range], facts: Sequence[Term], example: Mapping[str, Any] | None
+) -> Iterator[tuple[str, Claim]]:
+    """Each aspect of the call, with its claim, where the facts are what led the op to this result."""
+    for aspect, given, then in _statements(call):
+        goal, condition = terms.all_of(*then), terms.all_of(*given)
+        indices = [name for name in terms.variables(goal, condition) if name not in ranges]
+        claim = Claim(
+            "implies",
+            goal,
+            condition,
+            vars={**ranges, **dict.fromkeys(indices, (0, None))},
+            assume=facts,
+            example=None if example is None else {**example, **dict.fromkeys(indices, 0)},
+            origin=f"{call.op}: {aspect}",
+        )
+        yield aspect, claim
+
+
+def _statements(call: ViewCall) -> Iterator[tuple[str, list[Term], Sequence[Term]]]:
+    operand, result = call.operand, call.result
+    view = View(operand.shape, result.shape, call.piece, call.pieces)
+    meaning = DEFINITIONS[call.op](view, *call.args)
+    if meaning.index is None:
+        index, inside = view.index, list(map(terms.lt, view.index, result.shape))
+    else:
+        index, inside = meaning.index, [terms.lt(POSITION, terms.mul(*result.shape))]
+    if meaning.valid:
+        yield "arguments", [], meaning.valid
+    yield "shape", [], [*(terms.ge(size, 0) for size in result.shape), *meaning.shape]
+    yield "element", inside, [terms.eq(_address(result, index), _address(operand, meaning.source))]
+    if operand.rank:
+        within = zip(meaning.source, operand.shape, strict=True)
+        yield (
+            "bounds",
+            inside,
+            [fact for at, size in within for fact in (terms.le(0, at), terms.lt(at, size))],
+        )
+
+
+def _address(tensor: TensorMeta, index: Sizes) -> Term:
+    steps = (terms.mul(at, stride) for at, stride in zip(index, tensor.strides, strict=True))
+    return terms.add(tensor.offset, *steps)
