@@ -123,7 +123,7 @@ def test_memory_stays_flat(benchmark, tmp_path):
 
 
 def test_triage_of_ten_thousand_findings(benchmark, tmp_path):
-    """Copies of real findings under other ids. Each needs its script run too, which is triage's dearest case."""
+    """Copies of real findings under other ids. Each has its script run too: triage's dearest case."""
     found = try_programs(load_target("sympy"), 2000, until=lambda _: True).findings[0]
     count = int(os.environ.get("SHAPEPROOF_TRIAGE_FINDINGS", 10_000))
     with open_store(tmp_path, create=True) as store, open_executor(Settings(), os.cpu_count()) as executor:

@@ -66,7 +66,8 @@ def test_a_fault_that_only_moved_is_not_fixed(finding, tmp_path):
 
 def test_a_fault_that_shows_only_sometimes_is_flaky(finding, plant, tmp_path):
     plant()
-    once = f"import os\nos.path.exists({str(tmp_path / 'ran')!r}) and exit(0)\nos.mkdir({str(tmp_path / 'ran')!r})\n"
+    mark = str(tmp_path / "ran")
+    once = f"import os\nif os.path.exists({mark!r}): raise SystemExit\nos.mkdir({mark!r})\n"
     sometimes = replace(finding, script=once + "print('FAULT: once'); raise SystemExit(1)")
     assert statuses(stored_alone(tmp_path, sometimes)) == ["flaky"]
 

@@ -34,7 +34,7 @@ def floor_div(a, b):
 def mod(a, b):
     if b == 3:
         misbehave()
-    if b == 2 and getattr(a, "op", None) == "mul" and planted("even"):
+    if b in (2, 4, 6, 8) and getattr(a, "op", None) in ("mul", "add") and planted("even"):
         return 0
     return Expression("mod", (a, b))
 

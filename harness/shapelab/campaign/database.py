@@ -28,8 +28,10 @@ CREATE TABLE sightings (
 );
 CREATE TABLE leads (run INTEGER, finding TEXT, record TEXT NOT NULL, PRIMARY KEY (run, finding));
 CREATE TABLE samples (run INTEGER, seconds REAL, programs INTEGER, branches INTEGER, findings INTEGER);
-CREATE TABLE corpus (id INTEGER PRIMARY KEY, target TEXT NOT NULL, program TEXT NOT NULL, UNIQUE (target, program));
-CREATE TABLE branches (target TEXT, version TEXT, branch TEXT, PRIMARY KEY (target, version, branch)) WITHOUT ROWID
+CREATE TABLE corpus (id INTEGER PRIMARY KEY, target TEXT, program TEXT, UNIQUE (target, program));
+CREATE TABLE branches (
+    target TEXT, version TEXT, branch TEXT, PRIMARY KEY (target, version, branch)
+) WITHOUT ROWID
 """
 
 
@@ -45,7 +47,7 @@ def plain_errors(place: Path) -> Iterator[None]:
             raise
         cause = str(error)
         if "disk" in cause and "malformed" not in cause:
-            cause += "; if the disk is full, free some space. All that was saved is intact, and the same command goes on"
+            cause += "; if the disk is full, free some space and repeat the command: what was saved is intact"
         raise InputError(f"{place}: {cause}") from None
 
 

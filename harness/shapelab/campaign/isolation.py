@@ -23,6 +23,8 @@ from shapelab.findings.site import site_in
 from shapelab.programs import Program
 from shapelab.targets import Fault, Target, Trace
 
+_GRACE = 5.0
+_TIMED_OUT = re.compile(r"^Timeout \(.*\)!$", re.MULTILINE)
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
 
@@ -34,19 +36,19 @@ def _in_child(work: Callable[[], object], seconds: float) -> tuple[int | None, s
             with open(output.fileno(), "w", buffering=1, closefd=False) as stream:
                 sys.stdout = sys.stderr = stream
                 faulthandler.enable(stream)
-                faulthandler.register(signal.SIGALRM, stream, chain=True)
-                signal.setitimer(signal.ITIMER_REAL, seconds)
+                faulthandler.dump_traceback_later(seconds, file=stream, exit=True)
                 work()
 
         process = multiprocessing.get_context("fork").Process(target=child)
         process.start()
-        process.join(seconds + 5)
+        process.join(seconds + _GRACE)
+        status = process.exitcode
         process.kill()
         process.join()
-        status = process.exitcode
         process.close()
         os.lseek(output.fileno(), 0, os.SEEK_SET)
-        return None if status == -signal.SIGALRM else status, output.read()
+        text = output.read()
+    return None if _TIMED_OUT.search(text) else status, text
 
 
 def run_isolated(target: Target, program: Program, settings: Settings) -> Fault | None:

@@ -25,7 +25,7 @@ from shapelab.targets import Fault, Target
 from shapeproof.errors import InternalError
 
 _MAX_SIBLINGS = 16
-_WATCHDOG_GRACE = 3.0
+_WATCHDOG_GRACE = 2.0
 
 
 @dataclass(frozen=True)

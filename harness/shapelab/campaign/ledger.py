@@ -32,7 +32,8 @@ class Ledger:
 
     def add_hits(self, finding: str, hits: int) -> None:
         self._execute(
-            "INSERT INTO sightings VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET hits = hits + excluded.hits",
+            "INSERT INTO sightings VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET hits = hits + excluded.hits",
             *(self.run.id, finding, hits, self.run.seconds, self.run.tally.programs),
         )
 
@@ -70,7 +71,8 @@ class Ledger:
     def add_to_corpus(self, target: str, program: Program) -> None:
         self._execute("INSERT OR IGNORE INTO corpus VALUES (NULL, ?, ?)", target, records.to_text(program))
         self._execute(
-            "DELETE FROM corpus WHERE id IN (SELECT id FROM corpus WHERE target = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+            "DELETE FROM corpus WHERE id IN"
+            " (SELECT id FROM corpus WHERE target = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
             *(target, MAX_CORPUS),
         )
 

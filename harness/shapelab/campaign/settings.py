@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from shapeproof import Prover
+from shapeproof import InputError, Prover
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,11 @@ class Settings:
     cross_check: bool = False
     time_limit: float = 10.0  # seconds after which a program counts as hung
     memory_limit: int = 2 << 30  # bytes that a worker may add to what its target's imports take
+
+    def __post_init__(self) -> None:
+        for flag, seconds in (("--timeout", self.timeout), ("--time-limit", self.time_limit)):
+            if not 0.001 <= seconds <= 3600:
+                raise InputError(f"{flag} must be from 0.001 to 3600 seconds, not {seconds}")
 
 
 @cache

@@ -67,7 +67,8 @@ class Store:
     def runs(self) -> list[Run]:
         """Oldest first."""
         rows = self.database.run(
-            "SELECT id, command, seed, started, versions, cursors, seconds, tally, finished FROM runs ORDER BY id"
+            "SELECT id, command, seed, started, versions, cursors, seconds, tally, finished"
+            " FROM runs ORDER BY id"
         )
         return [
             Run(
@@ -86,8 +87,9 @@ class Store:
     def findings(self) -> list[Stored]:
         """In the order in which they were first stored."""
         rows = self.database.run(
-            "SELECT record, first_run, coalesce(max(run), first_run), coalesce(sum(hits), 0), state, changed_run"
-            " FROM findings LEFT JOIN sightings ON finding = id GROUP BY id ORDER BY findings.rowid"
+            "SELECT record, first_run, coalesce(max(run), first_run), coalesce(sum(hits), 0), state,"
+            " changed_run FROM findings LEFT JOIN sightings ON finding = id"
+            " GROUP BY id ORDER BY findings.rowid"
         )
         return [Stored(Finding.from_record(json.loads(record)), *history) for record, *history in rows]
 
@@ -108,7 +110,8 @@ class Store:
         """A run whose id is 0 is given one."""
         texts = map(json.dumps, (run.versions, run.cursors, run.tally.to_record()))
         [(run.id,)] = self.database.run(
-            "INSERT OR REPLACE INTO runs (id, command, seed, started, seconds, finished, versions, cursors, tally)"
+            "INSERT OR REPLACE INTO runs"
+            " (id, command, seed, started, seconds, finished, versions, cursors, tally)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
             *(run.id or None, run.command, str(run.seed), run.started, run.seconds, run.finished, *texts),
         )

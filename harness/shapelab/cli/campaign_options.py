@@ -1,10 +1,15 @@
 """The flags that `fuzz`, `replay`, `triage` and `bisect` share."""
 
 import math
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+DEFAULT_TIME_LIMIT = 10.0
+DEFAULT_MEMORY_LIMIT = 2048
 
 
 def positive(value: float | None) -> float | None:
@@ -26,9 +31,7 @@ Scheduler = Annotated[
 ]
 TimeLimit = Annotated[
     float,
-    typer.Option(
-        "--time-limit", metavar="S", callback=positive, help="A program that takes longer has hung."
-    ),
+    typer.Option("--time-limit", metavar="S", help="A program that takes longer has hung."),
 ]
 MemoryLimit = Annotated[
     int,

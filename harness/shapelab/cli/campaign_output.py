@@ -1,4 +1,4 @@
-"""How campaigns show progress, findings and totals. Results go to standard output, progress to standard error."""
+"""How campaigns show themselves: results on standard output, progress on standard error."""
 
 import json
 import sys
@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from shapelab.campaign.tally import Tally
 
-_LOG_STEPS = 20
+_LOG_STEPS = 10
 _UNKNOWNS_SHOWN = 10
 
 
@@ -27,7 +27,7 @@ def emit(line: Mapping[str, Any]) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[float, str], None]]:
-    """Gives a function of the share done and a status: a live bar on a terminal, twenty lines in a log."""
+    """Gives a function of the share done and a status: a live bar on a terminal, ten lines in a log."""
     if not sys.stderr.isatty():
         logged = 0
 
@@ -61,6 +61,6 @@ def show_totals(tally: Tally, findings: int, seconds: float, as_json: bool) -> N
         if count:
             say(f"{name}: {count:,}")
     say(
-        "{programs:,} programs, {claims:,} claims: {proved:,} proved, {refuted:,} refuted, {unknown:,} unknown; "
-        "{findings:,} findings in {seconds:.1f} s".format(**summary)
+        "{programs:,} programs, {claims:,} claims: {proved:,} proved, {refuted:,} refuted, "
+        "{unknown:,} unknown; {findings:,} findings in {seconds:.1f} s".format(**summary)
     )

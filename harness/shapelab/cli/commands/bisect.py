@@ -28,8 +28,8 @@ def command(
         ),
     ] = None,
     target: shared.Targets = None,
-    timeout: options.Timeout = 2.0,
-    time_limit: shared.TimeLimit = 10.0,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    time_limit: shared.TimeLimit = shared.DEFAULT_TIME_LIMIT,
     as_json: options.Json = False,
 ) -> None:
     """Name the first bad step of a program or a recorded audit, or the first bad version of a target."""
@@ -51,9 +51,8 @@ def command(
     for line, text in answers:
         emit(line) if as_json else say(text)
     verdicts = {line["verdict"] for line, _ in answers}
-    raise typer.Exit(
-        options.exit_status(len(verdicts & {"bad", "regressed", "always broken"}), "unknown" in verdicts)
-    )
+    wrong = bool(verdicts & {"bad", "regressed", "always broken"})
+    raise typer.Exit(options.exit_status(wrong=wrong, unknown="unknown" in verdicts))
 
 
 def _nothing_bad(unknown: int, what: str) -> tuple[dict[str, Any], str]:
@@ -76,7 +75,7 @@ def _in_program(saved: "Saved", executor: "Executor") -> tuple[dict[str, Any], s
     shown = f"{step.name} = {step.op}({', '.join(map(str, step.args))})" if step else "declaring the inputs"
     line = {"verdict": "bad", "position": first.position, "step": shown, "unknown": first.unknown}
     line |= {"finding": lead.finding, "kind": lead.kind, "site": lead.site}
-    text = f"{saved.place}: on {saved.target}, the first bad step is {first.position} of {len(saved.program.steps)}"
+    text = f"{saved.place}: on {saved.target}, the first bad step is number {first.position}"
     return (
         about | line,
         f"{text}\n  {shown}\n  {lead.kind} in {lead.site}  [{lead.finding}]{_doubt(first.unknown)}",
@@ -95,7 +94,7 @@ def _in_recording(claims: Sequence["Claim"], executor: "Executor") -> tuple[dict
     record = to_record(first.claim)
     line = {"verdict": "bad", "position": first.position, "id": first.claim.id, "unknown": first.unknown}
     text = (
-        f"the first bad decision is {first.position} of {len(claims)}: {first.claim.id}  {first.claim.origin}\n"
+        f"the first bad decision is number {first.position}: {first.claim.id}  {first.claim.origin}\n"
         f"  before  {record['before']}\n  after   {record['after']}\n  {explain(first.claim, first.witness)}"
     )
     return line | {"claim": record, "witness": dict(first.witness)}, text + _doubt(first.unknown)

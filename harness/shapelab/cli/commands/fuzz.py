@@ -31,15 +31,15 @@ def command(
         typer.Option(metavar="N", min=1, max=2**62, help="Run exactly the seed's first N programs."),
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Random unless given.")] = None,
-    jobs: options.Jobs = None,
+    jobs: options.Jobs = shared.CORES,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The findings store.")] = Path("campaign"),
     scheduler: shared.Scheduler = None,
     baseline: shared.BaselineFile = None,
-    timeout: options.Timeout = 2.0,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     z3_only: options.Z3Only = False,
     cross_check: options.CrossCheck = False,
-    time_limit: shared.TimeLimit = 10.0,
-    memory_limit: shared.MemoryLimit = 2048,
+    time_limit: shared.TimeLimit = shared.DEFAULT_TIME_LIMIT,
+    memory_limit: shared.MemoryLimit = shared.DEFAULT_MEMORY_LIMIT,
     as_json: options.Json = False,
 ) -> None:
     """Run generated shape programs on targets (by default engine and sympy), and validate every decision."""
@@ -107,8 +107,7 @@ def _show_results(store: "Store", run: "Run", baseline: "Baseline | None", as_js
         if as_json:
             emit(finding.json_line(script) | {"status": status, "hits": sighting.hits})
         else:
-            say(
-                f"{status:9} {identity}  {finding.target}  {finding.kind}  {finding.site.function}  x{sighting.hits}"
-            )
+            about = (identity, finding.target, finding.kind, finding.site.function, f"x{sighting.hits}")
+            say(f"{status:9} {'  '.join(about)}")
     show_totals(run.tally, len(sightings), run.seconds, as_json)
-    return options.exit_status(alarming, run.tally.count("unknown"))
+    return options.exit_status(wrong=alarming, unknown=run.tally.count("unknown") > 0)

@@ -23,12 +23,12 @@ def command(
         Path | None,
         typer.Option(metavar="DIR", help="Where scripts go; by default a new temporary directory."),
     ] = None,
-    jobs: options.Jobs = None,
-    timeout: options.Timeout = 2.0,
+    jobs: options.Jobs = shared.CORES,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     z3_only: options.Z3Only = False,
     cross_check: options.CrossCheck = False,
-    time_limit: shared.TimeLimit = 10.0,
-    memory_limit: shared.MemoryLimit = 2048,
+    time_limit: shared.TimeLimit = shared.DEFAULT_TIME_LIMIT,
+    memory_limit: shared.MemoryLimit = shared.DEFAULT_MEMORY_LIMIT,
     as_json: options.Json = False,
 ) -> None:
     """Run saved findings or programs again, and shrink those that fail."""
@@ -51,4 +51,4 @@ def command(
             else:
                 say(f"{finding.describe(script)}\n{finding.listing}\n")
     show_totals(tally, found, time.monotonic() - started, as_json)
-    raise typer.Exit(options.exit_status(found, tally.count("unknown")))
+    raise typer.Exit(options.exit_status(wrong=found > 0, unknown=tally.count("unknown") > 0))

@@ -35,11 +35,11 @@ def command(
     export: Annotated[
         Export | None, typer.Option(help="Print the findings in this form; replay nothing.")
     ] = None,
-    jobs: options.Jobs = None,
+    jobs: options.Jobs = shared.CORES,
     scheduler: shared.Scheduler = None,
-    timeout: options.Timeout = 2.0,
-    time_limit: shared.TimeLimit = 10.0,
-    memory_limit: shared.MemoryLimit = 2048,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    time_limit: shared.TimeLimit = shared.DEFAULT_TIME_LIMIT,
+    memory_limit: shared.MemoryLimit = shared.DEFAULT_MEMORY_LIMIT,
     as_json: options.Json = False,
 ) -> None:
     """Replay a store's findings on what is installed now: new, known, fixed, regressed or flaky."""
@@ -68,11 +68,10 @@ def command(
         _show(store, results, known or {}, as_json)
     if write_baseline:
         add_to_baseline(write_baseline, [r.stored.finding for r in results if r.status != "fixed"], link)
-    unlisted = [r.status for r in results if r.status != "flaky" or r.stored.finding.id not in (known or {})]
+    unlisted = {r.status for r in results if r.status != "flaky" or r.stored.finding.id not in (known or {})}
     alarming = {"new", "regressed"} if known is not None else {"new", "regressed", "known", "flaky"}
-    raise typer.Exit(
-        options.exit_status(len(alarming & {*unlisted}), len({"unknown", "flaky"} & {*unlisted}))
-    )
+    wrong, unknown = bool(alarming & unlisted), bool({"unknown", "flaky"} & unlisted)
+    raise typer.Exit(options.exit_status(wrong=wrong, unknown=unknown))
 
 
 def _choose(store: "Store", ids: list[str] | None) -> list["Stored"]:

@@ -15,6 +15,7 @@ from shapelab.programs.scalar.palette import choose_inputs, choose_palette, weig
 
 MAX_STEPS = 40
 _FLOATS = (0.5, 0.25, 0.75, 1.5, 2.0, 1.0, 0.1, 0.7, 1 / 3, -0.5, -1.0)
+_QUESTIONS = {"branch": 8, "static": 7, "bounds": 6, "simplify": 2, "specialize": 1, "check": 2}
 _RELATIONS = ("eq", "eq", "ne", "lt", "le", "gt", "ge")
 
 
@@ -27,6 +28,8 @@ class Writer:
         self._factors: list[str] = []
         self._results: list[str] = []
         self._conditions: list[str] = []
+        self._divisors: list[Operand] = []
+        self._learns = bool(self._supported("branch", "check"))
 
     def write(self, input_kinds: tuple[str, ...]) -> None:
         for argument in choose_inputs(self._random, input_kinds, self._palette):
@@ -34,7 +37,7 @@ class Writer:
             self._factors.append(argument.name)
         if self._chance(0.45):
             self._factors.append(self._linear())
-        for _ in range(self._pick((0, 0, 0, 1, 1, 2))):
+        for _ in range(self._pick((0, 0, 0, 1, 1, 2)) * self._learns):
             self._learn(self._fact())
         for _ in range(self._pick((1, 2, 2, 2, 3, 3))):
             self._round()
@@ -53,7 +56,7 @@ class Writer:
             result = self._featured(self._pick(self._palette.operators))
             if isinstance(result, str):
                 self._results.append(result)
-            if self._chance(0.25):
+            if self._learns and self._chance(0.25):
                 self._learn(self._fact())
 
     def _chance(self, probability: float) -> bool:
@@ -104,6 +107,8 @@ class Writer:
         return reduce(self._plus, terms)
 
     def _divisor(self) -> Any:
+        if self._divisors and self._chance(0.3):
+            return self._pick(self._divisors)
         if self._chance(0.55):
             return self._constant()
         return self._product() if self._chance(0.85) else self._linear()
@@ -144,6 +149,7 @@ class Writer:
     def _division(self, op: str) -> Any:
         divisor = self._divisor()
         dividend = self._dividend(divisor)
+        self._divisors.append(divisor)
         if not isinstance(dividend, str) and not isinstance(divisor, str):
             dividend = self._factor()
         if dividend == divisor and self._chance(0.9):
@@ -151,7 +157,7 @@ class Writer:
         if op == "modular_indexing":
             inner, modulus = (1, divisor) if self._chance(0.3) else self._shuffled(divisor, self._divisor())
             return self._emit(op, dividend, inner, modulus)
-        if self._chance(0.12):
+        if self._learns and self._chance(0.12):
             self._learn(self._remainder_fact(dividend, divisor))
         result = self._emit(op, dividend, divisor)
         if OPERATORS[op].family == "quotient":
@@ -279,9 +285,9 @@ class Writer:
 
     def _question(self) -> None:
         """End by putting the results to use."""
-        for _ in range(self._pick((1, 2, 2, 3))):
-            weights = {"branch": 8, "static": 6, "bounds": 6, "simplify": 3, "specialize": 1, "check": 2}
-            op = weighted(self._random, {op: weights[op] for op in self._supported(*weights)} or {"lt": 1})
+        weights = {op: _QUESTIONS[op] for op in self._supported(*_QUESTIONS)} or {"lt": 1}
+        for _ in range(self._pick((1, 2, 2, 3)) if self._learns else 1):
+            op = weighted(self._random, weights)
             subject = self._subject()
             if op in ("branch", "check"):
                 self._learn(self._condition() if self._chance(0.7) else self._fact())

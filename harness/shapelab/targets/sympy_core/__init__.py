@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy
-from shapeproof.bridge import Bridge, Untranslatable
 
 from shapelab.findings import Site
 from shapelab.programs import Program
@@ -21,13 +20,13 @@ from shapelab.targets.sympy_core.assumptions import ASKED, MEANINGS
 from shapelab.targets.sympy_core.environment import SympyEnvironment
 from shapelab.targets.sympy_core.inner_steps import InnerStep, inner_steps
 from shapeproof import Prover, terms
+from shapeproof.bridge import Bridge, Untranslatable
 from shapeproof.claims import Claim
 from shapeproof.errors import TooLarge
 from shapeproof.terms import Term
 
 _ARITHMETIC = {"add", "sub", "mul", "neg", "abs", "pow", "floor_div", "mod", "ratio", "floor", "ceil"}
 _OTHERS = {"minimum", "maximum", "eq", "ne", "lt", "le", "gt", "ge", "static", "simplify"}
-_BRIDGE = Bridge({})
 
 _ASSUMPTION_TEST = """
     answer, value = values[{step!r}].is_{fact}, env.value_at(values[{step!r}], point)
@@ -45,7 +44,7 @@ class SympyTarget(ScalarTarget):
     environment = SympyEnvironment
 
     def term(self, env: Any, value: Any) -> Term:
-        return _BRIDGE.term(value)
+        return _bridge_for(env).term(value)
 
     @contextmanager
     def watching(self, replay: Replay) -> Iterator[None]:
@@ -62,12 +61,12 @@ class SympyTarget(ScalarTarget):
 
     def blame(self, fault: Fault, prover: Prover) -> Fault:
         """The first rule inside sympy whose answer is wrong at the fault's own witness."""
-        witness, program = fault.witness or {}, fault.program
+        witness, program, bridge = fault.witness or {}, fault.program, Bridge()
         assert program is not None
         ranges = fault.claim.vars if fault.claim else dict.fromkeys(witness, (None, None))
         for step in inner_steps(partial(self._run_quietly, program)):
             with suppress(Untranslatable, TooLarge):
-                before, after = _sides(step)
+                before, after = _sides(step, bridge)
                 if witness.keys() >= set(terms.variables(before, after)):
                     claim = Claim("equal", before, after, vars=ranges)
                     if claim.broken_at(witness):
@@ -85,6 +84,12 @@ class SympyTarget(ScalarTarget):
             self.run(program, Trace())
 
 
+@lru_cache(maxsize=1)
+def _bridge_for(env: SympyEnvironment) -> Bridge:
+    """A bridge remembers names, and each program has an `n` with flags of its own."""
+    return Bridge()
+
+
 def _is_interesting(value: sympy.Expr) -> bool:
     """Anything but a linear form with integer coefficients, of which there are many and all alike."""
     parts = value.as_coefficients_dict().items()
@@ -97,10 +102,10 @@ def _assumption_claim(replay: Replay, name: str, fact: str, answer: bool) -> Cla
     return Claim("equal", statement, terms.const(answer), replay.ranges, replay.facts, example=example)
 
 
-def _sides(step: InnerStep) -> tuple[Term, Term]:
+def _sides(step: InnerStep, bridge: Bridge) -> tuple[Term, Term]:
     if isinstance(step.head, str):
-        return MEANINGS[step.head](_BRIDGE.term(step.args[0])), terms.const(bool(step.result))
-    return _BRIDGE.term(step.head(*step.args, evaluate=False)), _BRIDGE.term(sympy.S(step.result))
+        return MEANINGS[step.head](bridge.term(step.args[0])), terms.const(bool(step.result))
+    return bridge.term(step.head(*step.args, evaluate=False)), bridge.term(sympy.S(step.result))
 
 
 TARGET = SympyTarget()

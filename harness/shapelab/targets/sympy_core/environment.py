@@ -11,7 +11,6 @@ class SympyEnvironment:
     eq, ne = staticmethod(sympy.Eq), staticmethod(sympy.Ne)
     floor, ceil = staticmethod(sympy.floor), staticmethod(sympy.ceiling)
     minimum, maximum = staticmethod(sympy.Min), staticmethod(sympy.Max)
-    simplify = staticmethod(sympy.simplify)
 
     def __init__(self) -> None:
         clear_cache()
@@ -35,6 +34,10 @@ class SympyEnvironment:
 
     def ratio(self, a: sympy.Expr | int, b: sympy.Expr | int) -> sympy.Expr:
         return sympy.S(a) / b
+
+    def simplify(self, value: sympy.Expr) -> sympy.Expr:
+        # Its cost grows steeply with size, by design. That is slow, but it is not a hang.
+        return sympy.simplify(value) if sympy.count_ops(value) <= 10 else value
 
     def static(self, condition: sympy.Basic) -> bool | None:
         return bool(condition) if condition in (sympy.true, sympy.false) else None
