@@ -40,6 +40,7 @@ def test_our_ops_agree_with_eager_and_their_claims_are_proved(against_eager):
         one_call("ops.max_pool", (5, 4, 3, 2), (2, 1, 1), 1, 0, 1, False, depths=(0, 1)),
         one_call("ops.max_pool", (5, 4, 3, 2), (2, 1, 1), 1, 0, 1, False, depths=(1,), dtype="int32"),
         one_call("prims.where", (2, 3), "x", "x", dtype="uint8"),
+        one_call("prims.amax", (0, 2), (1,), False, dtype="complex64"),
         one_call("ops.expand", (0, 1), (0, -2)),
     ],
 )

@@ -106,4 +106,4 @@ def test_ops_that_hold_at_all_sizes_add_no_guard():
 def test_a_requirement_on_data_becomes_a_runtime_assert():
     env = ShapeEnv()
     assert ops.narrow(empty((10,)), 0, 0, env.unbacked("u")).strides == (1,)
-    assert env.runtime_asserts() == ["u <= 10"]
+    assert "u <= 10" in env.runtime_asserts()

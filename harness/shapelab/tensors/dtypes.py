@@ -2,9 +2,9 @@
 
 import enum
 import functools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from shapelab.tensors.errors import TensorError
+from shapelab.tensors.errors import DTypeError, TensorError
 
 
 class Kind(enum.IntEnum):
@@ -65,6 +65,16 @@ DEFAULTS = {
     Kind.FLOAT: DType.FLOAT32,
     Kind.COMPLEX: DType.COMPLEX64,
 }
+
+
+NUMERIC = (Kind.INTEGER, Kind.FLOAT, Kind.COMPLEX)
+ORDERED = (Kind.BOOL, Kind.INTEGER, Kind.FLOAT)
+REAL = (Kind.INTEGER, Kind.FLOAT)
+
+
+def require_kind(dtype: DType, kinds: Collection[Kind]) -> None:
+    if dtype.kind not in kinds:
+        raise DTypeError(f"{dtype} is not supported")
 
 
 def promote_types(a: DType, b: DType) -> DType:

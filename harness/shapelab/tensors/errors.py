@@ -10,6 +10,10 @@ class TensorError(ValueError):
     """The arguments are not valid for the op."""
 
 
+class DTypeError(TensorError):
+    """The op is not defined for the operands' dtypes."""
+
+
 def require(condition: Truth, message: str, *values: object) -> None:
     """Raise unless `condition` holds. `values` fill the message's braces, and only on failure.
 

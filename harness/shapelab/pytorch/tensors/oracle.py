@@ -21,12 +21,14 @@ from shapelab.pytorch.tensors.outcomes import (
     strided,
 )
 from shapelab.pytorch.tensors.spellings import Spelling
+from shapelab.tensors.errors import DTypeError
 
 
 @dataclass(frozen=True)
 class Disagreement:
     step: Step
     args: tuple[Any, ...]
+    prediction: Outcome
     aspect: str
     message: str
 
@@ -52,7 +54,7 @@ def disagreements(
             raise _UnfitPointError
         returned = attempt(eager(step.op).function, args)
         if differing := difference(prediction, outcome_of(returned)):
-            found.append(Disagreement(step, args, *differing))
+            found.append(Disagreement(step, args, prediction, *differing))
         if not results or step is program.steps[-1]:
             return None
         tensors = tuple(_make(*vars(result).values()) for result in results)
@@ -65,15 +67,13 @@ def disagreements(
 
 def is_unpromised(found: Disagreement) -> bool:
     """Whether eager's behaviour here is an accident of its kernels, which our ops do not imitate."""
-    if found.step.op not in ("ops.convolution", "ops.matmul"):
-        return False
-    a, b = found.args[:2]
-    # With nothing to compute, eager skips checks: some of a convolution's, and a product's of its dtypes.
-    unchecked = found.aspect == REFUSES and 0 in (*a.shape, *b.shape)
-    if found.step.op == "ops.matmul":
-        return bool(unchecked and (a.dtype != b.dtype or a.dtype == torch.bool))
-    # A convolution's layout is the choice of whichever backend runs it.
-    return unchecked or found.aspect == "strides"
+    is_convolution = found.step.op == "ops.convolution"
+    if found.aspect != REFUSES:
+        # A convolution's layout is the choice of whichever backend runs it.
+        return is_convolution and found.aspect == "strides"
+    # With nothing to compute, eager skips checks: those of dtypes, and some of a convolution's settings.
+    has_empty = any(isinstance(arg, torch.Tensor) and not arg.numel() for arg in found.args)
+    return has_empty and (is_convolution or isinstance(found.prediction, DTypeError))
 
 
 def _is_small(result: Result) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from shapelab.tensors.arithmetic import Size
-from shapelab.tensors.dtypes import DType, Kind
-from shapelab.tensors.errors import require
+from shapelab.tensors.dtypes import NUMERIC, REAL, require_kind
+from shapelab.tensors.errors import DTypeError, require
 from shapelab.tensors.layouts import MemoryFormat, Sizes
 from shapelab.tensors.metadata import TensorMeta, common_device
 from shapelab.tensors.operations import operation
@@ -20,8 +20,9 @@ PerDimension = Size | Sizes
 
 def _require_alike(a: TensorMeta, b: TensorMeta) -> None:
     common_device(a, b)
-    require(a.dtype == b.dtype, "the dtypes {} and {} differ", a.dtype, b.dtype)
-    require(a.dtype is not DType.BOOL, "bool is not supported")
+    require_kind(a.dtype, NUMERIC)
+    if a.dtype != b.dtype:
+        raise DTypeError(f"the dtypes {a.dtype} and {b.dtype} differ")
 
 
 @operation("ops.matmul")
@@ -91,7 +92,7 @@ def convolution(
 
 def _pool(a: TensorMeta, windows: Sequence[Window]) -> TensorMeta:
     count = len(windows)
-    require(a.dtype.kind in (Kind.INTEGER, Kind.FLOAT), "{} is not supported", a.dtype)
+    require_kind(a.dtype, REAL)
     require(all(size != 0 for size in a.shape[-count - 1 :]), "only the batch of {} may be empty", a.shape)
     shape = (*a.shape[:-count], *_output_sizes(a, windows))
     for window in windows:

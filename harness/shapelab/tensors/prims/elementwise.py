@@ -8,7 +8,16 @@ from typing import Any
 from shapelab.symbolic import SymBool, SymFloat, SymInt
 from shapelab.tensors import sizes
 from shapelab.tensors.arithmetic import Size, equal
-from shapelab.tensors.dtypes import DEFAULTS, DType, Kind, promote_by_standing
+from shapelab.tensors.dtypes import (
+    DEFAULTS,
+    NUMERIC,
+    ORDERED,
+    REAL,
+    DType,
+    Kind,
+    promote_by_standing,
+    require_kind,
+)
 from shapelab.tensors.errors import TensorError, require
 from shapelab.tensors.layouts import Sizes
 from shapelab.tensors.metadata import TensorMeta, common_device
@@ -87,9 +96,10 @@ class _Rule:
     def apply(self, *operands: Operand) -> TensorMeta:
         require(any(isinstance(operand, TensorMeta) for operand in operands), "no operand is a tensor")
         dtype = result_type(*operands)
-        require(dtype.kind in self.kinds, "{} is not supported", dtype)
+        require_kind(dtype, self.kinds)
         if not self.takes_bool_operands:
-            require(DType.BOOL not in map(_dtype_of, operands), "a bool operand is not supported")
+            for operand in operands:
+                require_kind(_dtype_of(operand), NUMERIC)
         if self.to_float and dtype.kind < Kind.FLOAT:
             dtype = DEFAULTS[Kind.FLOAT]
         converted = [_converted(operand, dtype) for operand in operands]
@@ -112,10 +122,9 @@ def _binary(name: str, rule: _Rule) -> Callable[[Operand, Operand], TensorMeta]:
     return apply
 
 
-ORDERED = (Kind.BOOL, Kind.INTEGER, Kind.FLOAT)
 _ANY = _Rule()
 _NUMERIC = _Rule(takes_bool_operands=False)
-_REAL = _Rule(kinds=(Kind.INTEGER, Kind.FLOAT))
+_REAL = _Rule(kinds=REAL)
 _BITWISE = _Rule(kinds=(Kind.BOOL, Kind.INTEGER))
 _ANALYTIC = _Rule(to_float=True)
 _EQUALITY = _Rule(to_bool=True)
@@ -154,7 +163,7 @@ ge = _binary("ge", _ORDER)
 @operation("prims.abs")
 def abs(a: TensorMeta) -> TensorMeta:
     """The magnitude, which for a complex tensor is real."""
-    require(a.dtype is not DType.BOOL, "bool is not supported")
+    require_kind(a.dtype, NUMERIC)
     return convert_element_type(a, a.dtype.real) if a.dtype.kind is Kind.COMPLEX else _result([a], a.dtype)
 
 

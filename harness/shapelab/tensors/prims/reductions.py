@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
-from shapelab.tensors.dtypes import DType, Kind
+from shapelab.tensors.dtypes import ORDERED, DType, Kind, require_kind
 from shapelab.tensors.errors import require, wrap_dims
 from shapelab.tensors.metadata import TensorMeta
 from shapelab.tensors.operations import operation
-from shapelab.tensors.prims.elementwise import ORDERED
 
 Dims = Sequence[int] | int | None
 
@@ -28,7 +27,7 @@ def _reduction(
     @operation(f"prims.{name}")
     def reduce(a: TensorMeta, dims: Dims = None, keepdim: bool = False) -> TensorMeta:
         """Reduce over `dims`, or over every dimension if that is None."""
-        require(a.dtype.kind in kinds, "{} is not supported", a.dtype)
+        require_kind(a.dtype, kinds)
         listed = [dims] if isinstance(dims, int) else dims
         if listed is None or (not listed and no_dims_means_all):
             listed = range(a.rank)
