@@ -1,0 +1,91 @@
+"""The dialect of index programs."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from random import Random
+from typing import Any
+
+from shapelab.programs.dialect import Dialect
+from shapelab.programs.index import generation
+from shapelab.programs.index.operations import OPERATIONS, interpret, render
+from shapelab.programs.model import InvalidProgramError, Program
+
+MAX_ELEMENTS = 2**48
+
+
+class IndexDialect(Dialect):
+    """Inputs are sizes, named s0, s1 and so on. Steps are named t0, t1; each is a view of the one before."""
+
+    name = "index"
+
+    def generate(self, random: Random) -> Program:
+        return generation.generate(self.name, random)
+
+    def extend(self, program: Program, random: Random) -> Program:
+        return generation.Writer(program, random).carry_on(1)
+
+    def render(self, program: Program) -> str:
+        return render(program)
+
+    def siblings(self, op: str) -> Sequence[str]:
+        return [
+            name
+            for name, other in OPERATIONS.items()
+            if name != op and other.operands == OPERATIONS[op].operands
+        ]
+
+    def validate(self, program: Program) -> None:
+        if not 1 <= len(program.steps) <= generation.MAX_STEPS:
+            raise InvalidProgramError(f"an index program has 1 to {generation.MAX_STEPS} steps")
+        if any(part.options for part in (program, *program.inputs, *program.steps)):
+            raise InvalidProgramError("an index program takes no options")
+        for size in program.inputs:
+            if not re.fullmatch(r"s\d+", size.name) or size.kind != "size" or not _at_least(size.example, 2):
+                raise InvalidProgramError(
+                    f"input {size.name}: expected a size such as s0, with an example of 2 or more"
+                )
+        previous = None
+        for step in program.steps:
+            if step.op not in OPERATIONS or not re.fullmatch(r"t\d+", step.name):
+                raise InvalidProgramError(
+                    f"step {step.name}: expected a name such as t0, and one of {', '.join(OPERATIONS)}"
+                )
+            kinds = OPERATIONS[step.op].operands
+            given = zip(kinds, step.args, strict=True)
+            if (previous is None) == ("view" in kinds) or not all(
+                _fits(*each, previous, program.example) for each in given
+            ):
+                raise InvalidProgramError(f"step {step.name}: {step.op} takes {', '.join(kinds)}")
+            previous = step.name
+            view = interpret(program.until(step.name), program.example)
+            if not 1 <= len(view.shape) <= generation.MAX_RANK or math.prod(view.shape) > MAX_ELEMENTS:
+                raise InvalidProgramError(
+                    f"step {step.name}: expected a rank of 1 to {generation.MAX_RANK}, at most 2**48 elements"
+                )
+        view.offset([0] * len(view.shape))  # a formula may name a dimension that is not there
+
+
+def _fits(kind: str, operand: Any, previous: str | None, sizes: Collection[str]) -> bool:
+    def is_size(size: Any) -> bool:
+        return size in sizes or _at_least(size, 1)
+
+    def is_factor(dim: Any, divisor: Any, modulus: Any) -> bool:
+        return _at_least(dim, 0) and is_size(divisor) and (is_size(modulus) or _at_least(modulus, 0))
+
+    match kind:
+        case "view":
+            return bool(operand == previous)
+        case "natural" | "positive":
+            return _at_least(operand, kind == "positive")
+        case "size":
+            return is_size(operand)
+        case "sizes":
+            return type(operand) is tuple and all(map(is_size, operand))
+    return bool(operand) and all(
+        is_size(scale) and all(is_factor(*f) for f in factors) for scale, *factors in operand
+    )
+
+
+def _at_least(number: Any, least: int) -> bool:
+    return type(number) is int and least <= number <= MAX_ELEMENTS

@@ -1,0 +1,130 @@
+"""Inductor's index arithmetic, and the C++ and Triton text that it prints for an index."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
+
+from shapelab.findings import Site
+from shapelab.programs import Program
+from shapelab.programs.index import IndexDialect, views
+from shapelab.programs.index.operations import interpret, render
+from shapelab.programs.model import bind
+from shapelab.pytorch import plain_values, shapes
+from shapelab.pytorch.indexing import folds, hooks, lowering
+from shapelab.pytorch.indexing.lowering import Copy, Lowering
+from shapelab.pytorch.plain_values import value
+from shapelab.pytorch.printed.hooks import printers
+from shapelab.pytorch.printed.printing import Printing, printing
+from shapelab.pytorch.scope import scope_of
+from shapelab.targets.hooked import HookedTarget, report
+from shapelab.targets.interface import Fault, Trace
+
+_SAMPLED_ITERATIONS = 6
+_INT32_MAX = 2**31 - 1
+
+_WHOLE_PROGRAM = """\
+def fault():
+    lowering = Lowering({example!r})
+    with lowering.graph():
+        {steps}
+        copies = lowering.copies({last})
+        lowering.ask_about(copies[1])
+    for copy in copies if {compare} else ():
+        expected = program().flatten().tolist()
+        for counters in itertools.product(*(range(value(n, lowering.example)) for n in copy.loops.values())):
+            point = lowering.example | dict(zip(copy.loops, counters))
+            read, write = value(copy.read, point), value(copy.write, point)
+            if not 0 <= write < len(expected) or read != expected[write]:
+                return f"at {{point}}, element {{write}} is read from {{read}}, unlike in eager torch"
+"""
+
+
+class InductorTarget(HookedTarget):
+    name = "inductor"
+    dialect = IndexDialect()
+    modules = ("torch._inductor", "torch.utils._sympy", "torch.fx.experimental.symbolic_shapes")
+    hooks = (*hooks.HOOKS, *folds.HOOKS)
+    detail_hooks = tuple(
+        hook
+        for hook in (*shapes.HOOKS, *shapes.DETAIL_HOOKS)
+        if hook.path not in {fold.path for fold in folds.HOOKS}
+    )
+
+    def run(self, program: Program, trace: Trace) -> None:
+        with self.observed(trace):
+            lowered = Lowering(program.example)
+            with lowered.graph():
+                copies = lowered.copies(interpret(program, lowered.sizes, lowered))
+                lowered.ask_about(copies[1])
+        printings = list(_printings(lowered, copies))
+        with trace.aside():
+            for decision in printings:
+                report(trace, "ExprPrinter.doprint", decision, {})
+            _compare_with_interpreter(program, lowered, copies, trace)
+
+    def script(self, program: Program, fault: Fault) -> str:
+        """A refuted claim has a script of its own. This one is for a crash, or the interpreter's finding."""
+        if fault.claim is not None:
+            return super().script(program, fault)
+        names = {name: _Code(f"lowering.sizes[{name!r}]") for name in program.example}
+        names |= {step.name: _Code(step.name) for step in program.steps}
+        steps = [f"{step.name} = lowering.{step.op}(*{bind(step.args, names)!r})" for step in program.steps]
+        sources = [inspect.getsource(module) for module in (views, lowering, plain_values)]
+        lines = [
+            line for source in sources for line in source.splitlines() if not line.startswith("from shapelab")
+        ]
+        body = _WHOLE_PROGRAM.format(
+            example=program.example,
+            steps="\n        ".join(steps),
+            last=program.steps[-1].name,
+            compare=fault.witness is not None,
+        )
+        return "\n\n\n".join(["import itertools\nimport torch", "\n".join(lines), render(program), body])
+
+
+class _Code(str):
+    __repr__ = str.__str__
+
+
+def _printings(lowered: Lowering, copies: list[Copy]) -> Iterator[Printing]:
+    python, cpp, triton = printers()
+    _, merged, flattened = copies
+    for printer, copy in ((python, merged), (cpp, merged), (triton, merged), (triton, flattened)):
+        if not copy.read.is_Symbol:
+            scope = scope_of(lowered.sizevars, [*copy.loops.items(), *lowered.loaded_sizes.items()])
+            narrow = printer is triton and not lowered.loaded_sizes and _fits_int32(copy, lowered.example)
+            yield printing(
+                printer, copy.read, printer.doprint(copy.read), scope=scope, narrow=narrow, address=True
+            )
+
+
+def _fits_int32(copy: Copy, example: dict[Any, int]) -> bool:
+    """Inductor's reason to index in 32 bits: the loops and the storage are both small enough."""
+    ranges = {symbol: ValueRanges(n, n) for symbol, n in example.items()}
+    ranges |= {variable: ValueRanges(0, value(size, example) - 1) for variable, size in copy.loops.items()}
+    count = math.prod(value(size, example) for size in copy.loops.values())
+    return bool(count <= _INT32_MAX and bound_sympy(copy.read, ranges).upper < _INT32_MAX)
+
+
+def _compare_with_interpreter(program: Program, lowered: Lowering, copies: list[Copy], trace: Trace) -> None:
+    """The second oracle, for a fault between the hooks: a few iterations of each copy, in plain integers."""
+    view, random = interpret(program, program.example), Random(0)
+    count = math.prod(view.shape)
+    unflatten = views.Views().reshaping(view.shape, [count])
+    for stage, copy in zip(("traced", "reordered and merged", "flattened"), copies, strict=True):
+        sizes = {variable: value(size, lowered.example) for variable, size in copy.loops.items()}
+        for _ in range(_SAMPLED_ITERATIONS):
+            point = lowered.example | {variable: random.randrange(size) for variable, size in sizes.items()}
+            read, write = value(copy.read, point), value(copy.write, point)
+            if write not in range(count) or read != view.offset(unflatten(write)):
+                message = f"element {write} is read from {copy.read}, which is {read}"
+                witness = {symbol.name: number for symbol, number in point.items()}
+                trace.mismatch(Site("LoopBody", f"the index, once {stage}"), message, witness)
+                return
+
+
+TARGET = InductorTarget()
