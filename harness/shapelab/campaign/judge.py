@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
-from shapeproof.bridge import Untranslatable
-
 from shapelab.campaign.failures import run_target
 from shapelab.campaign.settings import Settings, prover_for
 from shapelab.campaign.tally import Tally, Unknowns
@@ -14,10 +12,13 @@ from shapelab.findings import Kind
 from shapelab.programs import Program, records
 from shapelab.targets import Decision, Fault, Target, Trace
 from shapelab.targets.interface import explain
+from shapeproof.bridge import Untranslatable
 from shapeproof.claim_files import to_record
 from shapeproof.claims import Claim, Verdict, show_point
 from shapeproof.errors import TooLarge
 from shapeproof.semantics import Point
+
+_MAX_HARD_CLAIMS = 2
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Examination:
     tally: Tally = field(default_factory=lambda: Tally(programs=1))
     trace: Trace = field(default_factory=Trace)
     failure: Fault | None = None
+    hard_claims: int = 0
 
     def run(self, watcher: AbstractContextManager[object] | None = None) -> "Examination":
         with watcher or nullcontext():
@@ -78,7 +80,11 @@ class Examination:
             return Fault(
                 Kind.FALSE_FACT, decision.site, message, decision.step, claim, claim.example, decision.detail
             )
-        verdict = self._check(claim, quick)
+        # A program's claims share their hard parts: after a few that z3 gave up on, the rest are not put to it.
+        verdict = self._check(
+            claim, quick or (self.hard_claims >= _MAX_HARD_CLAIMS and not self.settings.z3_only)
+        )
+        self.hard_claims += verdict.status == "unknown"
         if verdict.status == "unknown" or verdict.vacuous:
             reason = "the assumptions admit no point" if verdict.vacuous else verdict.reason
             if not quick:
