@@ -18,7 +18,7 @@ class GuardError(TensorError):
     """The inputs are not ones that the graph holds for: trace again."""
 
 
-def _layout(tensor: TensorMeta) -> Layout:
+def _layout(tensor: TensorMeta) -> Layout[Any]:
     return Layout(tensor.shape, tensor.strides, tensor.offset)
 
 

@@ -33,12 +33,8 @@ def input_strides(shape: Sizes, depths: Sequence[int], spacings: Sequence[int]) 
     extent: Size = 1
     for dim in sorted(range(len(shape)), key=lambda dim: (depth.get(dim, 0), dim), reverse=True):
         if spacing.get(dim, 1):
-            strides[dim] = extent if spacing.get(dim, 1) == 1 else extent * spacing[dim]
-            extent = (
-                shape[dim]
-                if isinstance(strides[dim], int) and strides[dim] == 1
-                else strides[dim] * shape[dim]
-            )
+            strides[dim] = extent * spacing.get(dim, 1)
+            extent = strides[dim] * shape[dim]
     return tuple(strides)
 
 

@@ -25,10 +25,9 @@ class _Text(Name):
     """Multiplies, so that an input's strides can be computed as text."""
 
     def __mul__(self, other: Any) -> "_Text":
-        return _Text(f"{self!r} * {other!r}")
+        return self if other == 1 else _Text(f"{self!r} * {other!r}")
 
-    def __rmul__(self, other: Any) -> "_Text":
-        return _Text(f"{other!r} * {self!r}")
+    __rmul__ = __mul__
 
 
 def _calls(program: Program) -> list[tuple[Step, tuple[Any, ...]]]:

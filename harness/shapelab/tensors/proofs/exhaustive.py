@@ -50,6 +50,7 @@ def _run(op: str, rank: int, free_args: tuple[Any, ...], path: Path) -> list[Vie
     )
     operand = TensorMeta(shape, strides, path.unknown("offset", 0))
     args = map_leaves(lambda x: path.unknown(x.name, x.low) if isinstance(x, Free) else x, free_args)
+    results: list[tuple[Any, TensorMeta]]
     if op in _PARTITIONS and not isinstance(args[0], tuple):
         # The number of pieces is unbounded, so one unknown piece stands for the op's loop over them.
         partition = _PARTITIONS[op](operand, *args)

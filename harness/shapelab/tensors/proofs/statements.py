@@ -48,6 +48,7 @@ def _statements(call: ViewCall) -> Iterator[tuple[str, list[Term], Sequence[Term
     operand, result = call.operand, call.result
     view = View(operand.shape, result.shape, call.piece, call.pieces)
     meaning = DEFINITIONS[call.op](view, *call.args)
+    index: Sizes
     if meaning.index is None:
         index, inside = view.index, list(map(terms.lt, view.index, result.shape))
     else:
