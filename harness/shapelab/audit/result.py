@@ -1,0 +1,117 @@
+"""What an audit found, and the status that it adds up to."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shapelab.findings import Finding
+from shapeproof.claims import Claim
+
+STATUSES = ("proved", "refuted", "unknown")
+
+
+@dataclass(frozen=True)
+class Impact:
+    """Whether a wrong step matters to the audited model, why, and the input shapes that show it."""
+
+    affects: bool
+    reason: str
+    line: str | None = None
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AuditFinding:
+    """An unsound rule that torch used. Only if it `affects` the model is the model at risk."""
+
+    fault: Finding
+    impact: Impact
+
+    @property
+    def affects(self) -> bool:
+        return self.impact.affects
+
+    @property
+    def site(self) -> str:
+        return self.fault.site.function
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A decision that was neither proved nor refuted. It has no claim if none could be stated."""
+
+    topic: str
+    site: str
+    reason: str
+    line: str | None = None
+    claim: Claim | None = None
+
+
+@dataclass
+class AuditResult:
+    """Empty until the audited block ends. `counts` holds the number of claims by (topic, status)."""
+
+    max_size: int
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    claims: list[Claim] = field(default_factory=list, repr=False)
+    findings: list[AuditFinding] = field(default_factory=list)
+    unknowns: list[Unknown] = field(default_factory=list)
+    failure: str | None = None
+    seconds: float = 0.0
+
+    def count(self, status: str) -> int:
+        return sum(number for (_, each), number in self.counts.items() if each == status)
+
+    @property
+    def affected(self) -> bool:
+        return any(finding.affects for finding in self.findings)
+
+    @property
+    def exit_status(self) -> int:
+        """1 if the model is affected; 3 if a claim is unknown, there was none, or the run failed; else 0."""
+        if self.affected:
+            return 1
+        return 3 if self.count("unknown") or not self.counts or self.failure else 0
+
+    def __bool__(self) -> bool:
+        return self.exit_status == 0
+
+    def __str__(self) -> str:
+        from shapelab.audit.report import describe
+
+        return describe(self, {})
+
+    def write_scripts(self, directory: Path) -> dict[str, Path]:
+        """Write each finding's `repro.py`, and return the paths by finding id."""
+        paths = {finding.fault.id: directory / finding.fault.id / "repro.py" for finding in self.findings}
+        for finding in self.findings:
+            path = paths[finding.fault.id]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(finding.fault.script, encoding="utf-8")
+        return paths
+
+    def json_lines(self, scripts: Mapping[str, Path]) -> Iterator[dict[str, Any]]:
+        """One line for each finding, then the summary."""
+        for finding in self.findings:
+            impact = finding.impact
+            yield finding.fault.json_line(str(scripts[finding.fault.id])) | {
+                "affects": impact.affects,
+                "reason": impact.reason,
+                "line": impact.line,
+                "inputs": impact.inputs,
+            }
+        by_topic = {topic: {s: self.counts[topic, s] for s in STATUSES} for topic, _ in sorted(self.counts)}
+        yield {
+            "summary": {
+                "programs": 1,
+                "claims": self.counts.total(),
+                **{status: self.count(status) for status in STATUSES},
+                "findings": len(self.findings),
+                "seconds": round(self.seconds, 3),
+                "by_topic": by_topic,
+                "max_size": self.max_size,
+                "failure": self.failure,
+            }
+        }

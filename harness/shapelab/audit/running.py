@@ -1,0 +1,67 @@
+"""Runs a user's script as `python SCRIPT ARGS` would."""
+
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from shapelab.audit.result import AuditResult
+from shapeproof import InputError
+
+
+def audit_script(
+    script: Path, arguments: Sequence[str], audit: AbstractContextManager[AuditResult]
+) -> AuditResult:
+    """If the script fails or is interrupted, that is shown on standard error, and is in the result."""
+    _check_readable(script)
+    failure: BaseException | None = None
+    try:
+        with audit as result, _as_main_program(script, arguments):
+            try:
+                runpy.run_path(str(script), run_name="__main__")
+            except BaseException as error:
+                failure = error
+                _show(error, script)
+                raise
+    except BaseException as error:
+        if error is not failure or isinstance(error, InputError):
+            raise
+    return result
+
+
+def _check_readable(script: Path) -> None:
+    try:
+        compile(script.read_bytes(), script, "exec", dont_inherit=True)
+    except OSError as error:
+        raise InputError(f"{script}: {error.strerror}") from None
+    except SyntaxError as error:
+        raise InputError(f"{script}:{error.lineno or 1}: {error.msg}") from None
+    except ValueError as error:
+        raise InputError(f"{script}: {error}") from None
+
+
+@contextmanager
+def _as_main_program(script: Path, arguments: Sequence[str]) -> Iterator[None]:
+    argv, path, directory = sys.argv, list(sys.path), os.getcwd()
+    sys.argv = [str(script), *arguments]
+    sys.path.insert(0, str(script.resolve().parent))
+    try:
+        yield
+    finally:
+        sys.argv, sys.path[:] = argv, path
+        os.chdir(directory)
+        sys.stdout.flush()
+
+
+def _show(error: BaseException, script: Path) -> None:
+    if isinstance(error, SystemExit):
+        if not isinstance(error.code, int | None):
+            print(error.code, file=sys.stderr)
+    elif not isinstance(error, InputError):
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != str(script):
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)

@@ -1,0 +1,139 @@
+"""From a refuted decision to the innermost wrong step, the statement that made it and a script that shows it.
+
+Caches hide most inner steps while torch runs. So the decision is made again, alone and with cold caches,
+by running the very script that a finding will carry.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from shapelab.findings import Site
+from shapelab.findings.site import site_at
+from shapelab.pytorch.caches import start_afresh
+from shapelab.pytorch.decisions import Decision
+from shapelab.pytorch.hooks import Hook
+from shapelab.pytorch.recording import recording, unrecorded
+from shapelab.pytorch.scripts import Reproduction, Script
+from shapelab.pytorch.shapes.flags import flags_within
+from shapelab.pytorch.statements import Point, Statement, state
+from shapeproof import Prover
+from shapeproof.bridge import Untranslatable
+from shapeproof.semantics import TooLarge
+
+
+@dataclass(frozen=True, eq=False)
+class Refutation:
+    """`function` is where the decision was made, unless its obligation names a site."""
+
+    function: str
+    decision: Decision
+    statement: Statement
+    witness: Point
+
+
+@dataclass(frozen=True, eq=False)
+class Blame:
+    """`complaint` is what the script says now: None if the fault does not show outside its run."""
+
+    refutation: Refutation
+    site: Site
+    script: str
+    complaint: str | None
+
+
+def blame(refutation: Refutation, hooks: Sequence[Hook], prover: Prover, *, quick: bool = False) -> Blame:
+    """`hooks` are those through which to look for inner steps. With `quick`, no compiler is run."""
+    with unrecorded():
+        found, steps = _ask_again(refutation, hooks, quick)
+        for cause in _causes(refutation, steps, prover):
+            deeper = blame(cause, hooks, prover, quick=quick)
+            if deeper.complaint:
+                return deeper
+        return found
+
+
+def _ask_again(
+    refutation: Refutation, hooks: Sequence[Hook], quick: bool
+) -> tuple[Blame, list[tuple[str, Decision]]]:
+    statement = refutation.statement
+    script = Script(statement.by_symbol(refutation.witness))
+    reproduction = refutation.decision.reproduce(statement.obligation, script)
+    body = script.body(reproduction)
+    namespace: dict[str, Any] = {"__name__": "repro"}
+    finder = _StatementFinder(statement.obligation.site or refutation.function, reproduction, namespace)
+    try:
+        exec(compile(body, "<repro>", "exec"), namespace)  # our own text, written from live expressions
+        start_afresh()
+        with recording(hooks) as recorder:
+            answer = finder.watching(namespace["ask"])
+        complaint = ((quick and reproduction.quick_complaint) or namespace["complaint"])(answer)
+    except Exception:  # the state could not be rebuilt; the refutation stands, with no deeper blame
+        return Blame(refutation, finder.site, body, None), []
+    steps = [(entry.hook.site, entry.decision) for entry in recorder.entries]
+    if steps and steps[-1][0] == refutation.function and type(steps[-1][1]) is type(refutation.decision):
+        steps.pop()
+    return Blame(refutation, finder.site, body, complaint), steps
+
+
+def _causes(outer: Refutation, steps: list[tuple[str, Decision]], prover: Prover) -> Iterator[Refutation]:
+    """The inner steps that are wrong where the outer one is, innermost first."""
+    point = outer.statement.by_symbol(outer.witness)
+    for function, decision in _suspects(outer, steps):
+        try:
+            for statement in map(state, decision.obligations()):
+                if (witness := _witness(statement, point, prover)) is not None:
+                    yield Refutation(function, decision, statement, witness)
+        except (Untranslatable, TooLarge):
+            continue
+
+
+def _suspects(outer: Refutation, steps: list[tuple[str, Decision]]) -> Iterator[tuple[str, Decision]]:
+    yield from steps
+    yield from ((outer.function, part) for part in outer.decision.parts())
+    yield from ((outer.function, flag) for flag in flags_within(outer.decision.operands()))
+
+
+def _witness(statement: Statement, point: Mapping[Any, Any], prover: Prover) -> Point | None:
+    if all(symbol in point for symbol in statement.symbols.values()):
+        same = {name: point[symbol] for name, symbol in statement.symbols.items()}
+        return same if statement.claim.broken_at(same) else None
+    return prover.check(statement.claim).witness  # torch renames symbols as it works
+
+
+class _StatementFinder:
+    """Follows the last outermost call of a function, to see which statement made its answer wrong."""
+
+    def __init__(self, function: str, reproduction: Reproduction, namespace: Mapping[str, Any]) -> None:
+        self.site = Site(function)
+        self._function, self._progress, self._namespace = function, reproduction.progress, namespace
+        self._line: int | None = None  # the line that last ran, while a call is being followed
+        self._settled = False
+
+    def watching(self, ask: Callable[[], Any]) -> Any:
+        outer = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            return ask()
+        finally:
+            sys.settrace(outer)
+
+    def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
+        if self._line is not None or not f".{frame.f_code.co_qualname}".endswith(f".{self._function}"):
+            return None
+        self._line, self._settled = frame.f_lineno, False
+        return self._on_step
+
+    def _on_step(self, frame: FrameType, event: str, _argument: Any) -> Any:
+        if not self._settled and self._line is not None and (event == "return" or self._is_wrong(frame)):
+            found = site_at(frame.f_code, self._line)
+            self.site, self._settled = Site(self._function, found.statement, found.file, found.line), True
+        self._line = None if event == "return" else frame.f_lineno
+        return self._on_step
+
+    def _is_wrong(self, frame: FrameType) -> bool:
+        so_far = self._progress(frame.f_locals) if self._progress else None
+        with unrecorded():
+            return so_far is not None and bool(self._namespace["complaint"](so_far))

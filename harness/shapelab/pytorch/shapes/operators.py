@@ -1,0 +1,109 @@
+"""The expression that a SymNode operator builds. sympy settles most comparisons here, before any ShapeEnv."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import sympy
+from torch.fx.experimental import sym_node
+from torch.utils._sympy import functions
+
+from shapelab.pytorch.decisions import Decision, Obligation, as_written
+from shapelab.pytorch.hooks import Finish, Hook
+from shapelab.pytorch.knowledge import NOTHING_KNOWN, Knowledge, knowledge_of
+from shapelab.pytorch.scripts import Reproduction, Script
+from shapelab.pytorch.shapes.contracts import complaint_about, natural_operands
+
+_COMPARISONS = {
+    "eq": sympy.Eq,
+    "ne": sympy.Ne,
+    "lt": sympy.Lt,
+    "le": sympy.Le,
+    "gt": sympy.Gt,
+    "ge": sympy.Ge,
+}
+_FUNCTIONS = {
+    **_COMPARISONS,
+    "add": sympy.Add,
+    "mul": sympy.Mul,
+    "abs": sympy.Abs,
+    "and_": sympy.And,
+    "or_": sympy.Or,
+    "sym_not": sympy.Not,
+    "sym_ite": functions.Where,
+    "mod": functions.PythonMod,
+    "int_floordiv": functions.FloorDiv,
+    "int_truediv": functions.IntTrueDiv,
+    "float_truediv": functions.FloatTrueDiv,
+    "pow_by_natural": functions.PowByNatural,
+    "lshift": functions.LShift,
+    "rshift": functions.RShift,
+    "bitwise_and": functions.BitwiseFn_bitwise_and,
+    "bitwise_or": functions.BitwiseFn_bitwise_or,
+    "bitwise_xor": functions.BitwiseFn_bitwise_xor,
+    "sym_min": functions.Min,
+    "sym_max": functions.Max,
+    "sym_float": functions.ToFloat,
+    "floor": functions.FloorToInt,
+    "ceil": functions.CeilToInt,
+    "trunc": functions.TruncToInt,
+}
+_MEANING: dict[str, Callable[..., Any]] = {
+    **{method: partial(as_written, function) for method, function in _FUNCTIONS.items()},
+    "neg": lambda a: as_written(sympy.Mul, -1, a),
+    "sub": lambda a, b: as_written(sympy.Add, a, sympy.Mul(-1, b, evaluate=False)),
+}
+# `mod` picks its function by the operands' ranges. `floor` guards on the divisions inside, then simplifies.
+_ASK_THE_ENVIRONMENT = ("mod", "floor")
+
+
+@dataclass(frozen=True, slots=True)
+class Operation(Decision):
+    method: str
+    arguments: tuple[Any, ...]
+    pytype: type
+    known: Knowledge
+    result: Any
+
+    def obligations(self) -> Iterator[Obligation]:
+        before, result = _MEANING[self.method](*self.arguments), sympy.sympify(self.result)
+        if type(result) is not type(before) or result.args != before.args:
+            yield Obligation("equal", before, result, self.known)
+        if self.method == "mod":
+            yield from natural_operands(result, self.known.without_facts)
+
+    def reproduce(self, obligation: Obligation, script: Script) -> Reproduction:
+        script.environment(self.known)
+        node = script.imported(sym_node.__name__, "SymNode")
+        no_hint = script.imported(sym_node.__name__, "_NO_HINT")
+        names = []
+        for operand in self.operands():
+            pytype = self.pytype.__name__ if isinstance(operand, sympy.Expr) else "bool"
+            names.append(script.define("node", f"{node}({script.source(operand)}, env, {pytype}, {no_hint})"))
+        call = f"{names[0]}._{self.method}({', '.join(names[1:])}).expr"
+        return Reproduction(f"return {call}", complaint_about(obligation, script))
+
+    def operands(self) -> Iterable[Any]:
+        return map(sympy.sympify, self.arguments)
+
+
+def _watch(method: str, *nodes: Any) -> Finish:
+    def finish(result: Any) -> Decision | None:
+        # Read after the call, when `expr` has its replacements made and cached.
+        arguments = tuple([node.expr for node in nodes])
+        known = knowledge_of(nodes[0].shape_env) if method in _ASK_THE_ENVIRONMENT else NOTHING_KNOWN
+        return Operation(method, arguments, nodes[-1].pytype, known, result._expr)
+
+    return finish
+
+
+HOOKS = tuple(
+    Hook(
+        sym_node.__name__,
+        f"SymNode._{method}",
+        "comparison" if method in _COMPARISONS else "operator",
+        partial(_watch, method),
+    )
+    for method in _MEANING
+)

@@ -1,0 +1,76 @@
+"""The `torch` target: ShapeEnv, SymInt and torch.utils._sympy."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sympy
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+from shapelab.findings import Site
+from shapelab.programs import Step
+from shapelab.programs.scalar import INDEXING, PYTHON, ScalarDialect
+from shapelab.pytorch import shapes
+from shapelab.pytorch.bridge import BRIDGE
+from shapelab.pytorch.printed import hooks as printed
+from shapelab.pytorch.printed.python_text import read_python
+from shapelab.pytorch.shapes.flags import flags_of
+from shapelab.targets.hooked import HookedTarget, report
+from shapelab.targets.scalar import ScalarTarget
+from shapelab.targets.scalar.replay import Replay
+from shapelab.targets.torch_shapes.environment import TorchEnvironment
+from shapeproof import terms
+from shapeproof.terms import Term
+
+
+class TorchTarget(HookedTarget, ScalarTarget):
+    name = "torch"
+    dialect = ScalarDialect(
+        PYTHON | INDEXING - {"trunc_div"},  # torch has no such function
+        settings={
+            "duck_shape": (False, False, True),
+            "defer": (False,) * 7 + (True,),
+            "direct": (False, False, True),
+        },
+    )
+    modules = (
+        "torch.fx.experimental.symbolic_shapes",
+        "torch.fx.experimental.sym_node",
+        "torch.utils._sympy",
+    )
+    refusals = (GuardOnDataDependentSymNode,)
+    environment = TorchEnvironment
+    claims_each_step = False
+    hooks = (*shapes.HOOKS, *printed.HOOKS)
+    detail_hooks = shapes.DETAIL_HOOKS
+
+    def term(self, env: TorchEnvironment, value: Any) -> Term:
+        inputs = {BRIDGE.term(symbol).value: terms.var(name) for symbol, name in env.names.items()}
+        return terms.substitute(BRIDGE.term(sympy.sympify(value)), inputs)
+
+    def guards(self, env: TorchEnvironment) -> Sequence[Term]:
+        inputs = {f"L[{name!r}]": terms.var(name) for name in env.backed}
+        return [read_python(guard, inputs.get) for guard in env.guards()]
+
+    def site(self, replay: Replay, step: Step) -> Site:
+        return Site(f"SymInt {step.op}")
+
+    @contextmanager
+    def watching(self, replay: Replay) -> Iterator[None]:
+        def examples() -> dict[Any, int]:
+            return {symbol: replay.program.example[name] for symbol, name in replay.env.names.items()}
+
+        with self.observed(replay.trace, examples):
+            yield
+            results = (value.node._expr for value in replay.values.values() if hasattr(value, "node"))
+            # torch adds nothing to what sympy says of polynomials, and their text is in the larger results.
+            compound = [expr for expr in dict.fromkeys(results) if expr.has(sympy.core.function.Application)]
+            for expr in compound:
+                printed.print_all(expr)
+        flags = [flag for expr in compound if isinstance(expr, sympy.Expr) for flag in flags_of(expr)]
+        with replay.trace.aside():
+            for flag in flags:
+                report(replay.trace, "assumptions", flag, {})
+
+
+TARGET = TorchTarget()

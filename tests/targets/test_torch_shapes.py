@@ -1,0 +1,184 @@
+"""The `torch` target blames the right function, and each script fails exactly while its fault is there."""
+
+import ast
+from dataclasses import replace
+
+import pytest
+
+from scalar_programs import NESTED_DIVISION, program
+from source_edits import complaint_of, edited
+
+pytest.importorskip("torch")
+
+from shapelab.campaign.trial import try_programs
+from shapelab.findings.script import run_script
+from shapelab.programs import Input
+from shapelab.targets.torch_shapes import TARGET
+
+FUNCTIONS = "torch.utils._sympy.functions"
+RANGES = "torch.utils._sympy.value_ranges"
+SHAPES = "torch.fx.experimental.symbolic_shapes"
+
+UNEXPANDED_PRODUCT = program(
+    ("mul", 2, "m"), ("add", "v0", 2), ("mul", "n", "v1"), ("mod", "v2", 6), kind="size", n=6, m=3
+)
+
+
+def findings(one_program):
+    return try_programs(TARGET, [one_program], shrink=False).findings
+
+
+def sizes(*steps, **examples):
+    return program(*steps, kind="size", **examples)
+
+
+# name: (a program, the site, a part of its statement, an edit that mends it)
+REAL_FAULTS = {
+    "nested quotient": (
+        NESTED_DIVISION,
+        "FloorDiv.eval",
+        "isinstance(base, FloorDiv)",
+        (
+            FUNCTIONS,
+            "FloorDiv.eval",
+            "isinstance(base, FloorDiv)",
+            "isinstance(base, FloorDiv) and divisor.is_positive",
+        ),
+    ),
+    "unexpanded product": (
+        UNEXPANDED_PRODUCT,
+        "Mod.eval",
+        "r.is_integer",
+        (FUNCTIONS, "Mod.eval", "if r.is_integer:", "if r.expand().is_integer:"),
+    ),
+    "truncation as floor": (
+        program(("true_div", "n", 2), ("trunc", "v0"), ("simplify", "v1"), n=5),
+        "ShapeEnv.simplify",
+        "trunc_replacements",
+        (SHAPES, "ShapeEnv.simplify", "if expr.has(TruncToInt):", "if False:"),
+    ),
+    "range of a masked negative": (
+        program(("bit_and", "n", -3), ("bounds", "v0"), n=5),
+        "SymPyValueRangeAnalysis.bitwise_and",
+        "return ValueRanges(lower",
+        (RANGES, "SymPyValueRangeAnalysis.bitwise_and", "lower = 0", "lower = min(lower, 0)"),
+    ),
+    "division by a factor that may be zero": (
+        program(("mul", "n", "m"), ("eq", "v0", 6), ("branch", "v1"), n=2, m=3),
+        "_try_isolate_lhs",
+        "e = op(lhs, rhs)",
+        ("torch.utils._sympy.solve", "_try_isolate_lhs", "rhs.is_zero", "not other.is_nonzero"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REAL_FAULTS)
+def test_a_real_fault_is_found_and_its_script_passes_once_it_is_mended(name):
+    faulty, site, statement, mend = REAL_FAULTS[name]
+    (finding,) = findings(faulty)
+    assert (finding.kind, finding.site.function) == ("wrong-result", site)
+    assert statement in finding.site.statement
+    assert complaint_of(finding.script)
+    with edited(*mend):
+        assert complaint_of(finding.script) is None
+        assert not findings(faulty)
+
+
+BELOW_SEVEN = sizes(("lt", "n", 7), ("branch", "v0"), n=5)
+UNBACKED_ABOVE = replace(
+    program(("gt", "u", 3), ("check", "v0"), ("add", "u", -4), ("ge", "v2", 0), ("static", "v3")),
+    inputs=(Input("u", "unbacked", 9, {"low": 0}),),
+)
+
+# site: (a program that is right on stock torch, the edit that breaks it)
+PLANTED_FAULTS = {
+    "CeilDiv.__new__": (
+        sizes(("ceil_div", "n", 4), n=5),
+        (FUNCTIONS, "CeilDiv.__new__", "== divisor:", "== 1:"),
+    ),
+    "MinMaxBase.__new__": (
+        sizes(("maximum", "n", 2), n=5),
+        (FUNCTIONS, "MinMaxBase._find_localzeros", "num_value == 1", "num_value == 2"),
+    ),
+    "PythonMod._eval_is_nonnegative": (
+        program(("mod", "n", -3), n=5),
+        (FUNCTIONS, "PythonMod._eval_is_nonnegative", "args[1].is_positive", "args[1].is_nonzero"),
+    ),
+    "SymPyValueRangeAnalysis.mod": (
+        sizes(("mod", "n", 3), ("mul", "v0", 2), ("bounds", "v1"), n=5),
+        (RANGES, "SymPyValueRangeAnalysis.mod", "ValueRanges(0, y_val - 1)", "ValueRanges(0, y_val - 2)"),
+    ),
+    "_maybe_evaluate_static_worker": (
+        sizes(("gt", "n", 2), ("static", "v0"), n=5),
+        (SHAPES, "_maybe_evaluate_static_worker", "int(lower - 1)", "int(lower)"),
+    ),
+    "ShapeEnv.get_implications": (
+        sizes(("le", "n", "m"), ("branch", "v0"), n=5, m=7),
+        (SHAPES, "ShapeEnv.get_implications", "e.rhs + 1", "e.rhs"),
+    ),
+    "ShapeEnv._refine_ranges": (
+        UNBACKED_ABOVE,
+        (SHAPES, "ShapeEnv._refine_ranges", "+ int(isinstance(r_expr, sympy.Gt))", "+ 2"),
+    ),
+    "ShapeEnv._maybe_guard_rel": (
+        sizes(("mod", "n", 4), ("eq", "v0", 1), ("branch", "v1"), n=5),
+        (SHAPES, "ShapeEnv._maybe_guard_rel", "r[1] == 0", "r[1] == 1"),
+    ),
+    "ShapeEnv.produce_guards_verbose": (
+        BELOW_SEVEN,
+        (
+            SHAPES,
+            "ShapeEnv.produce_guards_verbose",
+            "sympy.Le(symbol, r.upper, ",
+            "sympy.Le(symbol, r.upper + 1, ",
+        ),
+    ),
+    "PythonPrinter._print_FloorDiv": (
+        sizes(("add", "n", 1), ("floor_div", "v0", 4), n=5),
+        ("torch.utils._sympy.printers", "PythonPrinter._print_FloorDiv", 'PRECEDENCE["Atom"] - 0.5', "0"),
+    ),
+}
+
+
+@pytest.mark.parametrize("site", PLANTED_FAULTS)
+def test_a_planted_fault_is_blamed_on_its_own_function(site):
+    sound, edit = PLANTED_FAULTS[site]
+    assert not findings(sound)
+    with edited(*edit):
+        (finding,) = findings(sound)
+        assert finding.site.function == site
+        assert complaint_of(finding.script)
+    assert complaint_of(finding.script) is None
+
+
+def test_a_guard_that_vouches_for_itself_is_missed_by_no_claim():
+    parity = sizes(("mod", "n", 4), ("eq", "v0", 0), ("branch", "v1"), n=8)
+    with edited(SHAPES, "ShapeEnv.produce_guards_verbose", "guard.expr, axioms=(),", "guard.expr,"):
+        (finding,) = findings(parity)
+        assert finding.site.function == "ShapeEnv.produce_guards_verbose"
+        assert complaint_of(finding.script)
+    assert complaint_of(finding.script) is None
+
+
+def test_a_script_stands_alone_and_imports_only_the_target():
+    (finding,) = findings(UNEXPANDED_PRODUCT)
+    imports = [
+        node for node in ast.walk(ast.parse(finding.script)) if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
+    assert not [
+        node for node in imports if "shapelab" in ast.unparse(node) or "shapeproof" in ast.unparse(node)
+    ]
+    failed, output = run_script(finding.script)
+    assert failed is True
+    assert "FAULT:" in output
+
+
+def test_a_branch_on_an_unbacked_value_is_a_refusal_and_no_finding():
+    trial = try_programs(TARGET, [program(("lt", "u", 7), ("branch", "v0"), kind="unbacked", u=5)])
+    assert (trial.tally.refused, trial.findings) == (1, [])
+
+
+def test_every_wrong_result_of_a_seeded_sample_has_a_script_that_shows_it():
+    trial = try_programs(TARGET, 40, seed=3, shrink=False)
+    assert trial.tally.claims > 400
+    assert all(complaint_of(finding.script) for finding in trial.findings if finding.kind == "wrong-result")
