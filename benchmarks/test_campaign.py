@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from scalar_programs import NESTED_DIVISION
 from shapelab.campaign.executors import open_executor
 from shapelab.campaign.failures import run_target
 from shapelab.campaign.runner import Plan, run_campaign
@@ -18,9 +19,11 @@ from shapelab.campaign.store import open_store
 from shapelab.campaign.triage import triage
 from shapelab.campaign.trial import try_programs
 from shapelab.findings import Site
+from shapelab.programs import Step
 from shapelab.programs.drawing import sample
 from shapelab.targets import Trace
 from shapelab.targets.registry import load_target
+from toy_campaigns import plant  # noqa: F401
 
 SCALING_SECONDS = 20
 SOAK_MINUTES = float(os.environ.get("SHAPEPROOF_SOAK_MINUTES", 0))
@@ -122,17 +125,18 @@ def test_memory_stays_flat(benchmark, tmp_path):
     assert peaks[2] <= 1.1 * peaks[1]
 
 
-def test_triage_of_ten_thousand_findings(benchmark, tmp_path):
-    """Copies of real findings under other ids. Each has its script run too: triage's dearest case."""
-    found = try_programs(load_target("sympy"), 2000, until=lambda _: True).findings[0]
-    count = int(os.environ.get("SHAPEPROOF_TRIAGE_FINDINGS", 10_000))
+def test_triage_of_ten_thousand_findings(benchmark, tmp_path, plant):  # noqa: F811
+    """On the toy target, since no real one has so many faults: this is triage's own cost, prover included."""
+    plant("nested", "one-site-a-constant")
+    count, found = 10_000, try_programs(load_target("toy"), [NESTED_DIVISION], shrink=False).findings[0]
     with open_store(tmp_path, create=True) as store, open_executor(Settings(), os.cpu_count()) as executor:
         with store.database.transaction():
-            for number in range(count):
-                store.save_finding(replace(found, site=Site(f"function_{number}")), run=0)
+            for divisor in range(-count - 1, -1):
+                program = NESTED_DIVISION.with_step(Step("v1", "floor_div", ("v0", divisor)))
+                store.save_finding(
+                    replace(found, site=Site("floor_div", str(divisor)), program=program), run=0
+                )
         start = time.perf_counter()
-        stored = store.findings()
-        loaded = time.perf_counter()
-        results = once(benchmark, lambda: list(triage(store, stored, executor)))
-    record(benchmark, load_seconds=loaded - start, findings_per_second=count / (time.perf_counter() - loaded))
-    assert {result.status for result in results} == {"new"}
+        results = once(benchmark, lambda: list(triage(store, store.findings(), executor)))
+    record(benchmark, seconds=time.perf_counter() - start)
+    assert [result.status for result in results] == ["new"] * count

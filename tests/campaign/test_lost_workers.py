@@ -27,17 +27,17 @@ SETTINGS = Settings(time_limit=2, memory_limit=300 << 20)
 def test_a_fatal_program_becomes_a_shrunk_finding_and_the_next_one_runs(plant, fault, kind):
     plant(fault)
     with open_executor(SETTINGS, jobs=1) as executor:
-        [lead] = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE)).leads
+        lead = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE)).lead
         finding = follow_lead(executor.crew, lead, seconds=30)
         after = attempt(executor.crew, "toy", jobs.Recipe(parent=NESTED_DIVISION))
     assert (finding.kind, finding.site.function, len(finding.program.steps)) == (kind, "misbehave", 1)
-    assert (after.tally.programs, after.leads, after.error) == (1, [], None)
+    assert (after.tally.programs, after.lead, after.error) == (1, None, None)
 
 
 def test_a_hang_that_no_signal_reaches_is_still_ended(plant):
     plant("deaf")
     with open_executor(Settings(time_limit=0.3), jobs=1) as executor:
-        [lead] = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE)).leads
+        lead = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE)).lead
     assert (lead.kind, lead.site) == ("hang", "misbehave")
 
 
@@ -47,4 +47,4 @@ def test_a_worker_killed_from_outside_is_replaced_and_blames_no_program(plant):
         [worker] = crew._workers[executor.crew.name]
         os.kill(worker._process.pid, signal.SIGKILL)
         outcome = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE))
-    assert (outcome.tally.programs, outcome.leads, outcome.error) == (1, [], None)
+    assert (outcome.tally.programs, outcome.lead, outcome.error) == (1, None, None)

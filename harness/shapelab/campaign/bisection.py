@@ -50,11 +50,11 @@ def first_bad_step(crew: Crew, saved: Saved) -> FirstBad:
             else run_saved(crew, replace(saved, program=prefix))
         )
 
-    if not run(len(steps)).leads:
+    if not run(len(steps)).lead:
         return FirstBad(None, run(len(steps)).tally.count("unknown"))
-    length = bisect_left(range(len(steps)), True, key=lambda length: bool(run(length).leads))
+    length = bisect_left(range(len(steps)), True, key=lambda length: bool(run(length).lead))
     unknown = run(length - 1).tally.count("unknown") if length else 0
-    return FirstBad(length, unknown, run(length).leads[0], steps[length - 1] if length else None)
+    return FirstBad(length, unknown, run(length).lead, steps[length - 1] if length else None)
 
 
 def first_bad_claim(claims: Iterable[Claim], prover: Prover) -> FirstBad:

@@ -12,7 +12,7 @@ from shapeproof import InputError
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 15
-_FIRST_WORKER_SECONDS = 120
+_NO_WORKER_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -59,19 +59,22 @@ def _on_cluster(crew: Crew, scheduler: str) -> Iterator[Executor]:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{scheduler}: no Dask scheduler answers there ({error})") from None
+
+    def slots() -> int:
+        try:
+            while not (threads := sum(client.nthreads().values())):
+                client.wait_for_workers(1, timeout=_NO_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(f"{scheduler}: it has no workers; start one with `dask worker`") from None
+        return int(threads)
+
     with client:
         try:
-            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
-        except TimeoutError:
-            raise InputError(
-                f"{scheduler}: it has no workers; start one with `dask worker {scheduler}`"
-            ) from None
-        pool = client.get_executor(pure=False)
-        try:
-            yield Executor(crew, pool, lambda: max(1, sum(client.nthreads().values())))
-        except BaseException as error:
+            slots()
+            yield Executor(crew, client.get_executor(pure=False), slots)
+        except Exception as error:
             lost = isinstance(error, futures.CancelledError | OSError | distributed.KilledWorker)
-            if isinstance(error, Exception) and (lost or client.status != "running"):
+            if lost or client.status != "running":
                 cause = f"{scheduler}: the cluster was lost ({type(error).__name__})"
                 raise InputError(f"{cause}; the same command goes on from here") from None
             raise

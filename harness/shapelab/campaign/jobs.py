@@ -11,13 +11,13 @@ from itertools import islice
 from random import Random
 
 from shapelab.campaign.branches import watcher_for
-from shapelab.campaign.distilling import FAILURES, distil, first_fault
+from shapelab.campaign.distilling import distil, first_fault
 from shapelab.campaign.isolation import run_isolated, script_shows_fault
 from shapelab.campaign.judge import Examination
 from shapelab.campaign.settings import Settings
 from shapelab.campaign.steering import chance_to_skip, features
 from shapelab.campaign.tally import Tally, Unknowns
-from shapelab.findings import Finding, Kind
+from shapelab.findings import Finding
 from shapelab.findings.finding import finding_id
 from shapelab.programs import Program, records
 from shapelab.programs.mutation import mutate, on_siblings
@@ -66,7 +66,7 @@ class Attempt:
 
     tally: Tally = field(default_factory=Tally)
     program: Program | None = None
-    leads: list[Lead] = field(default_factory=list)  # the first is the one to blame
+    lead: Lead | None = None
     blamed_feature: str | None = None
     unmasked: Program | None = None  # the program without its faulty step, if more may lie behind that
     branches: list[str] = field(default_factory=list)
@@ -94,9 +94,12 @@ def attempt(
     recipe: Recipe,
     avoid: Mapping[str, float] | None = None,
     traced: bool = False,
-    blame_all: bool = False,
+    wanted: str | None = None,
 ) -> Attempt:
-    """Run and judge one program. An error of the harness costs that program, which counts as unknown."""
+    """Run and judge one program. An error of the harness costs that program, which counts as unknown.
+
+    With `wanted`, only that finding is looked for, wherever in the program it comes.
+    """
     start = time.process_time()
     program = recipe.make(target)
     if avoid and Random(f"skip {recipe.seed}/{recipe.index}").random() < chance_to_skip(program, avoid):
@@ -106,14 +109,18 @@ def attempt(
     examination = Examination(target, program, settings)
     outcome = Attempt(examination.tally, program)
     try:
-        faults = list(examination.run(_watched(target, settings, traced)).faults())
-        blamed = [examination.blame(fault) for fault in (faults if blame_all else faults[:1])]
+        judged = examination.run(_watched(target, settings, traced)).faults()
+        if wanted:
+            leads = (_lead(target, program, examination.blame(fault)) for fault in judged)
+            outcome.lead = next((lead for lead in leads if lead.finding == wanted), None)
+            return outcome
+        if faults := list(judged):
+            outcome.lead = _lead(target, program, examination.blame(faults[0]))
     except InternalError:
         raise
     except Exception as error:
         where = traceback.extract_tb(error.__traceback__)[-1].name
         return lost(target.name, program, f"{type(error).__name__} in {where}: {error}")
-    outcome.leads = [_lead(target, program, fault) for fault in blamed]
     if faults and (step := faults[0].step):
         outcome.blamed_feature = features(program).get(step)
         rest = program.without([step])
@@ -129,7 +136,7 @@ def probe(target: Target, settings: Settings, recipe: Recipe) -> Attempt:
     """After a worker died: run the program in a child, to see whether it was the cause."""
     program = recipe.make(target)
     fault = run_isolated(target, program, settings)
-    return Attempt(Tally(programs=1), program, [_lead(target, program, fault, fatal=True)] if fault else [])
+    return Attempt(Tally(programs=1), program, fault and _lead(target, program, fault, fatal=True))
 
 
 def follow(target: Target, settings: Settings, lead: Lead, seconds: float) -> Finding | None:
@@ -154,11 +161,6 @@ def lost(target: str, program: Program | None, reason: str) -> Attempt:
     sample = records.to_record(program) if program else None
     tally.add_unknown("harness", Unknowns(target, "the harness", reason[:200], program=sample))
     return Attempt(tally, program, error=reason)
-
-
-def cost(kind: str) -> int:
-    """What meeting a known fault again wastes, in programs."""
-    return 1 if kind not in FAILURES or kind == Kind.CRASH else 100
 
 
 def _lead(target: Target, program: Program, fault: Fault, fatal: bool = False) -> Lead:

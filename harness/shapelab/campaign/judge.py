@@ -80,7 +80,7 @@ class Examination:
             return Fault(
                 Kind.FALSE_FACT, decision.site, message, decision.step, claim, claim.example, decision.detail
             )
-        # A program's claims share their hard parts: after a few that z3 gave up on, the rest are not put to it.
+        # A program's claims share their hard parts: once z3 has given up on a few, it is asked no more.
         verdict = self._check(
             claim, quick or (self.hard_claims >= _MAX_HARD_CLAIMS and not self.settings.z3_only)
         )

@@ -116,7 +116,7 @@ def replay(
     leads: dict[str, jobs.Lead] = {}
     for outcome in executor.map(run_saved, [one for future in assigned for one in future.result()]):
         tally.add(outcome.tally)
-        for lead in outcome.leads:
+        if lead := outcome.lead:
             leads.setdefault(lead.finding, lead)
     following = [(lead, executor.submit(follow_lead, lead, SHRINK_SECONDS)) for lead in leads.values()]
     for lead, future in following:

@@ -12,13 +12,14 @@ from shapelab.campaign.crew import Crew, WorkerLostError
 from shapelab.campaign.jobs import Attempt, Lead, Recipe
 from shapelab.campaign.steering import Experience, features
 from shapelab.campaign.tally import Tally
-from shapelab.findings import Finding
+from shapelab.findings import Finding, Kind
 from shapelab.programs import Program
 
 T = TypeVar("T")
 
 # Tracing makes a program several times dearer, so only one in so many is traced.
 _TRACE_EVERY = 8
+_DEAR_FAULT = 100  # what meeting a hang again wastes, in programs
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,12 @@ class ShardResult:
         if outcome.program is None:
             return
         self.experience.seen.update(set(features(outcome.program).values()))
-        for lead in outcome.leads:
+        if lead := outcome.lead:
             self.leads.setdefault(lead.finding, lead)
             self.hits[lead.finding] += 1
             if outcome.blamed_feature:
-                self.experience.lost[outcome.blamed_feature] += jobs.cost(lead.kind)
+                dear = lead.fatal or lead.kind in (Kind.HANG, Kind.MEMORY)
+                self.experience.lost[outcome.blamed_feature] += _DEAR_FAULT if dear else 1
         if outcome.branches:
             self.reached.append((outcome.program, outcome.branches))
 
@@ -86,16 +88,16 @@ def attempt(
     recipe: Recipe,
     avoid: Mapping[str, float] | None = None,
     traced: bool = False,
-    blame_all: bool = False,
+    wanted: str | None = None,
 ) -> Attempt:
     """One program, whatever becomes of the worker. A death is the program's fault only if it repeats."""
     program = recipe.parent
     for _ in range(2):
         with suppress(WorkerLostError):
-            return crew.call(target, jobs.attempt, recipe, avoid, traced, blame_all)
+            return crew.call(target, jobs.attempt, recipe, avoid, traced, wanted)
         with suppress(WorkerLostError):
             probed = crew.call(target, jobs.probe, recipe)
-            if probed.leads:
+            if probed.lead:
                 return probed
             program = probed.program
     return jobs.lost(target, program, "a worker was lost twice, though not while the target ran")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from shapelab.campaign import jobs
@@ -10,11 +11,12 @@ from shapelab.campaign.crew import Crew, WorkerLostError
 from shapelab.campaign.executors import Executor
 from shapelab.campaign.shards import ask, attempt, target_versions
 from shapelab.campaign.store import State, Store, Stored
-from shapelab.findings import Finding
+from shapelab.findings import Finding, Kind
 from shapeproof import InputError
 
 Status = Literal["regressed", "new", "flaky", "unknown", "fixed", "known"]
-REPLAYS = 3
+# Repeats expose a flaky finding. A large store gets fewer, so that its triage still ends in minutes.
+_MOST_REPLAYS, _REPLAYS_IN_ALL = 5, 3000
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ def triage(
         except InputError as error:
             missing[target] = str(error)
     runnable = [stored.finding for stored in findings if stored.finding.target not in missing]
-    outcomes = executor.map(recheck, runnable)
+    replays = max(1, min(_MOST_REPLAYS, _REPLAYS_IN_ALL // max(1, len(runnable))))
+    outcomes = executor.map(partial(recheck, replays=replays), runnable)
     for stored in findings:
         target = stored.finding.target
         outcome = missing.get(target) or next(outcomes)
@@ -69,7 +72,7 @@ def _next_state(state: State, shown: list[bool]) -> State:
     return "regressed" if state in ("fixed", "regressed") else "open"
 
 
-def recheck(crew: Crew, finding: Finding) -> list[bool] | str:
+def recheck(crew: Crew, finding: Finding, replays: int) -> list[bool] | str:
     """Whether each replay showed the fault, or why there is no telling."""
     if finding.program is None:
         return "it has no program"
@@ -77,11 +80,11 @@ def recheck(crew: Crew, finding: Finding) -> list[bool] | str:
         if problem := ask(crew, finding.target, jobs.problem, finding.program):
             return f"its program is no longer valid: {problem}"
         shown = []
-        for _ in range(REPLAYS):
-            outcome = attempt(crew, finding.target, jobs.Recipe(parent=finding.program), blame_all=True)
+        for _ in range(min(replays, 2) if finding.kind == Kind.HANG else replays):
+            outcome = attempt(crew, finding.target, jobs.Recipe(parent=finding.program), wanted=finding.id)
             if outcome.error:
                 return outcome.error
-            shown.append(any(lead.finding == finding.id for lead in outcome.leads))
+            shown.append(outcome.lead is not None and outcome.lead.finding == finding.id)
         if any(shown):
             return shown
         # An edit may only have moved the fault, or hidden it from the prover: the script has the last word.

@@ -19,8 +19,10 @@ def serve(connection: Connection) -> None:
     name, settings = connection.recv()
     try:
         target = load_target(name)
-    except Exception as error:
-        cause = error if isinstance(error, InputError) else f"the target {name!r} failed to load: {error!r}"
+    except Exception as failure:
+        cause = (
+            failure if isinstance(failure, InputError) else f"the target {name!r} did not load: {failure!r}"
+        )
         connection.send((InputError(str(cause)), None, True))
         return
     gc.freeze()  # or each full collection walks everything that the target imported
@@ -30,7 +32,8 @@ def serve(connection: Connection) -> None:
     retiring = False
     while not retiring and connection.poll(_MAX_IDLE_SECONDS):
         job, args = connection.recv()
-        error, result = None, None
+        error: Exception | None = None
+        result = None
         try:
             result = job(target, settings, *args)
         except (InternalError, OSError) as failure:

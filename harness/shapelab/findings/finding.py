@@ -62,7 +62,8 @@ class Finding:
     def from_record(cls, record: Mapping[str, Any]) -> "Finding":
         fields = {key: value for key, value in record.items() if key in cls.__dataclass_fields__}
         program = records.from_record(record["program"]) if record.get("program") else None
-        return cls(**fields | {"site": Site(**record["site"]), "program": program})
+        fields.update(site=Site(**record["site"]), program=program)
+        return cls(**fields)
 
     def json_line(self, repro: str) -> dict[str, Any]:
         """What `--json` prints, given the path that the script was written to."""

@@ -53,6 +53,6 @@ def _change_value(program: Program, dialect: Dialect, random: Random) -> Program
         elif isinstance(value, int):
             yield random.choice((value + 1, value - 1, -value, value * 2, value * 3, value // 2, 0, 1))
         elif isinstance(value, str) and scope:
-            yield random.choice([*scope, random.randint(-4, 8)])
+            yield random.choice(scope) if random.random() < 0.8 else random.randint(-4, 8)
 
     return random.choice([*single_edits(program, nearby)] or [program])

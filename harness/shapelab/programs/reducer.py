@@ -13,7 +13,7 @@ _SMALL_CONSTANTS = (0, 1, 2, -1, -2, 3)
 
 def complexity(program: Program) -> tuple[int, ...]:
     """The order of "simpler": fewer steps, inputs, values and names used; then smaller numbers."""
-    options = [part.options for part in (program, *program.inputs, *program.steps)]
+    options = [program.options, *(i.options for i in program.inputs), *(s.options for s in program.steps)]
     values = [
         *(leaf for argument in program.inputs for leaf in leaves(argument.example)),
         *(leaf for step in program.steps for leaf in leaves(step.args)),

@@ -12,6 +12,7 @@ from shapelab.programs.scalar.interpreter import apply, input_range, interpret, 
 from shapelab.programs.scalar.operators import ANSWERS, OPERATORS, PYTHON
 from shapelab.programs.scalar.rendering import RESERVED, render_plain
 from shapeproof.claims import within
+from shapeproof.parsing import is_name
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class ScalarDialect(Dialect):
                 yield program.forwarding(step.name, values[step.name])
 
     def validate(self, program: Program) -> None:
-        if reserved := RESERVED.intersection(program.names):
-            raise InvalidProgramError(f"the name {min(reserved)!r} is reserved")
+        if reserved := [name for name in program.names if name in RESERVED or not is_name(name)]:
+            raise InvalidProgramError(f"the name {reserved[0]!r} is reserved")
         for key, value in program.options.items():
             if value not in self.settings.get(key, ()):
                 raise InvalidProgramError(f"this target has no setting {key}={value!r}")

@@ -192,7 +192,7 @@ class Writer:
             self._ask(self._compare(number, self._pick((rounded, self._near(rounded)))))
         return rounded
 
-    def _near(self, operand: Operand) -> int:
+    def _near(self, operand: Operand) -> Any:
         return int(self._builder.value(operand)) + self._pick((0, 0, 0, 1, -1, 2, -2, self._constant()))
 
     def _partner(self, operand: Operand) -> Any:
@@ -236,7 +236,7 @@ class Writer:
         kind = weighted(self._random, {"remainder": 3, "equation": 3, "other": 5})
         if kind == "remainder":
             value = self._builder.value(subject)
-            options = [*self._palette.constants, *self._factors]
+            options: list[Operand] = [*self._palette.constants, *self._factors]
             exact = [d for d in options if d != 1 and (v := self._builder.value(d)) and value % v == 0]
             return self._remainder_fact(subject, self._pick(exact or options))
         if kind == "equation" and self._supported("eq"):

@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from shapeproof.bridge import Untranslatable
-
 from shapelab.findings import Site
 from shapelab.programs import Program, Step
 from shapelab.programs.scalar import OPERATORS
 from shapelab.programs.scalar.interpreter import input_range
 from shapelab.targets.interface import Trace
 from shapeproof import terms
-from shapeproof.claims import Claim
+from shapeproof.bridge import Untranslatable
+from shapeproof.claims import Claim, Kind
 from shapeproof.terms import Term
 
 
@@ -73,9 +72,8 @@ class Replay:
 
     def _claim(self, step: Step, assume: tuple[Term, ...]) -> Claim | None:
         before = OPERATORS[step.op].term(*map(self.term, step.args))
-        kind, after = (
-            ("bounds", self.values[step.name]) if step.op == "bounds" else ("equal", self.term(step.name))
-        )
+        after = self.values[step.name] if step.op == "bounds" else self.term(step.name)
         if after is before or after == (None, None):
             return None
+        kind: Kind = "bounds" if step.op == "bounds" else "equal"
         return Claim(kind, before, after, vars=self.ranges, assume=assume, example=self.program.example)
