@@ -4,6 +4,7 @@ import linecache
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 
 from shapelab.gradual.answer import Answer, Branch, Remark
 from shapelab.gradual.conflicts import conflicts_of, furthest, must_stay_dyn
@@ -15,12 +16,14 @@ from shapelab.gradual.types import DEFAULT_RANK_BOUND, Type
 from shapelab.gradual.walk import BranchTaken, Model, Walk
 from shapeproof import InputError, Prover
 
-DEFAULT_TIMEOUT = 10.0
+_TIMEOUT = 10.0
+_PATHS_SURVEYED = 64
+_MOST_DOUBTED = 16
 
 
 @cache
 def _shared_prover() -> Prover:
-    return Prover(timeout=DEFAULT_TIMEOUT)
+    return Prover(timeout=_TIMEOUT)
 
 
 def analyse(
@@ -33,28 +36,33 @@ def analyse(
 ) -> Answer:
     """Answer all three questions. Each input is a type or text such as "N,3,?,?" or "Dyn"."""
     paths = _static_paths(model, read_question(inputs, where, rank_bound), prover)
+    return _with_survey(_migration(paths), paths)
+
+
+def _migration(paths: Paths) -> Answer:
     doubted: list[Candidate] = []
     for walk in paths:
         if walk.stop is None and (candidate := find_candidate(paths, walk)):
             if not candidate.doubt:
                 if any(seen.branches for seen in paths.walks):
-                    list(paths)  # a branch is decided only if every path agrees
-                return _with_survey(Answer(True, candidate.shapes, candidate.output), paths)
+                    list(islice(paths, _PATHS_SURVEYED))  # a branch is decided only if every path agrees
+                return Answer(True, candidate.shapes, candidate.output)
             doubted.append(candidate)
+            if len(doubted) == _MOST_DOUBTED:
+                break
     gradual = _gradual_paths(paths)
     typed = gradual.satisfiable()
-    if typed is False and not doubted:
-        # The static walks tell it in the user's own names, unless they could not be finished.
-        return _with_survey(
-            Answer(False, conflicts=conflicts_of(furthest(gradual if paths.gaps() else paths))), paths
-        )
-    if doubted or paths.gaps():
-        best = next((c for c in doubted if c.shapes is not None), None)
-        reason = (best or doubted[0]).doubt if doubted else paths.gaps()[0]
-        return _with_survey(Answer(typed, unknown=reason, candidate=best and best.shapes), paths)
+    if typed is False:
+        # The static walks tell it in the user's own names, unless they did not get to the conflict.
+        return Answer(False, conflicts=conflicts_of(furthest(gradual if doubted or paths.gaps() else paths)))
+    if doubted:
+        best = max(doubted, key=lambda candidate: candidate.shapes is not None)
+        return Answer(typed, unknown=best.doubt, candidate=best.shapes)
+    conflicts = conflicts_of(furthest(paths))
+    if paths.gaps():
+        return Answer(typed, unknown=paths.gaps()[0], conflicts=conflicts)
     askable = not paths.solver.solve(paths.solver.where).impossible
-    stay = must_stay_dyn(paths) if typed and askable else ()
-    return _with_survey(Answer(typed, conflicts=conflicts_of(furthest(paths)), stay_dyn=stay), paths)
+    return Answer(typed, conflicts=conflicts, stay_dyn=must_stay_dyn(paths) if typed and askable else ())
 
 
 def is_well_typed(model: Model, inputs: Sequence[str | Type], *, prover: Prover | None = None) -> bool | None:
@@ -90,9 +98,8 @@ def _gradual_paths(static: Paths) -> Paths:
 
 
 def _with_survey(answer: Answer, paths: Paths) -> Answer:
-    """Add the branches and the ops without a rule. A migration that stands does not depend on those."""
-    walks = paths.walks if answer.static is None else []
-    unknown = {(n.op, n.source): Remark(n, why) for walk in walks for n, why in walk.without_rule}
+    """Add the branches and the ops without a rule, from every path that was walked."""
+    unknown = {(n.op, n.source): Remark(n, why) for walk in paths.walks for n, why in walk.without_rule}
     return replace(answer, branches=_branches(paths), unknown_ops=tuple(unknown.values()))
 
 

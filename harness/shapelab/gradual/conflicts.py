@@ -1,8 +1,8 @@
-"""Explains why a model has no static migration: which nodes conflict, and which dimensions must stay `Dyn`."""
+"""Why a model has no static migration: which nodes conflict, and which dimensions must stay `Dyn`."""
 
 from shapelab.gradual.answer import Remark
 from shapelab.gradual.graph import Ref
-from shapelab.gradual.path import Rejected
+from shapelab.gradual.path import GaveUp, Rejected
 from shapelab.gradual.question import Pattern, dimension_name, without_names
 from shapelab.gradual.search import Paths
 from shapelab.gradual.solving import Fact
@@ -19,6 +19,8 @@ def furthest(paths: Paths) -> Walk:
 
 def conflicts_of(walk: Walk) -> tuple[Remark, ...]:
     facts, stop = walk.path.facts, walk.stop
+    if isinstance(stop, GaveUp):
+        return ()
     if isinstance(stop, Rejected) and stop.node is not None:
         # The node fails by itself, unless it is the user's constraints that leave it no size.
         last = [fact for fact in facts if fact.node is stop.node][-1:]

@@ -13,7 +13,7 @@ from shapeproof import terms
 from shapeproof.semantics import evaluate
 from shapeproof.terms import Term
 
-VALUES_TRIED = 8
+VALUES_TRIED = 32
 
 
 class Stop(BaseException):
@@ -69,9 +69,10 @@ class Path:
         self.choices.append(choice)
         return choice
 
-    def choose(self, condition: Term, node: Node) -> Choice:
-        """Take a side of `condition` that the facts so far do not rule out."""
-        sides = {True: condition, False: terms.negate(condition)}
+    def choose(self, condition: Term, node: Node, *, first: bool = True) -> Choice:
+        """Take a side of `condition` that the facts so far do not rule out: `first`, if both are open."""
+        negation = terms.negate(condition)
+        sides = {True: condition, False: negation} if first else {False: negation, True: condition}
 
         def open_sides() -> list[bool]:
             if known := [side for side, fact in sides.items() if fact in self._facts]:

@@ -45,7 +45,7 @@ class Paths:
     def gaps(self) -> list[str]:
         """Why the walks so far may have missed some inputs."""
         reasons = [str(walk.stop) for walk in self.walks if isinstance(walk.stop, GaveUp)]
-        return [*reasons, f"the model has more than {MAX_PATHS} paths"] if self.pending else reasons
+        return [*reasons, f"the model has more than {len(self.walks)} paths"] if self.pending else reasons
 
     def satisfiable(self) -> bool | None:
         """Whether the constraints of some path have a solution; None if that is not known."""

@@ -12,8 +12,8 @@ from shapelab.gradual.needs import Needs
 from shapelab.gradual.values import PACKED, Layout, Shape, Strides, Tensor
 from shapelab.tensors import MemoryFormat, TensorMeta, ops, sizes
 from shapelab.tensors.arithmetic import Size, Truth, equal, every, some
-from shapelab.tensors.layouts import is_contiguous, is_empty, strides_for
-from shapelab.tensors.output_strides import elementwise_strides, preserved_strides, suggested_format
+from shapelab.tensors.layouts import has_strides_like, is_contiguous, is_empty, strides_for
+from shapelab.tensors.output_strides import elementwise_strides, preserved_strides
 
 Axis = tuple[Size, Size]  # a size and its stride
 
@@ -86,17 +86,14 @@ def packed_if_all_are(*operands: Tensor) -> Strides:
     return PACKED if all(x.strides is PACKED for x in operands) else Layout.UNKNOWN
 
 
-def like_image(need: Needs, shape: Shape, *operands: Tensor) -> Strides:
-    """For convolution, pooling and the like, which keep a channels-last layout and pack any other."""
-    if packed_if_all_are(*operands) is PACKED:
-        return PACKED
-    concrete = [meta for x in operands if (meta := _concrete(need, x))]
-    formats = {suggested_format(meta) for meta in concrete}
-    if len(concrete) < len(operands) or len(shape) != 4 or len(formats) > 1:
-        return Layout.UNKNOWN
-    return (
-        PACKED if formats == {MemoryFormat.CONTIGUOUS} else _named(need, shape, strides_for(shape, *formats))
-    )
+def like_image(need: Needs, shape: Shape, x: Tensor) -> Strides:
+    """For convolution, pooling and the like, which keep a batch of images channels-last and pack others."""
+    if isinstance(x.strides, Layout) or x.rank != 4:
+        return packed_if_all_are(x)
+    channels_last = has_strides_like(x.shape, x.strides, MemoryFormat.CHANNELS_LAST)
+    if need.surely(channels_last):
+        return _named(need, shape, strides_for(shape, MemoryFormat.CHANNELS_LAST))
+    return PACKED if need.surely(equal(channels_last, False)) else Layout.UNKNOWN
 
 
 def reshaped(need: Needs, x: Tensor, shape: Shape) -> Tensor:
@@ -118,7 +115,7 @@ def require_viewable(need: Needs, x: Tensor, shape: Shape) -> None:
     """
     if need.walk.is_symbolic and need.walk.has_strides:
         need.doubt("the strides that reach this view depend on which sizes are 1")
-    if x.strides is PACKED:
+    if x.strides is PACKED or (x.strides is Layout.UNKNOWN and any(map(need.walk.is_dyn, x.shape))):
         return
     breaks = [need.size(sizes.product(shape[start:])) for start in range(len(shape) + 1)]
     pairs = axes(need, x)

@@ -29,6 +29,7 @@ Model: TypeAlias = "Callable[[Walk], Any]"
 """Names the inputs, applies its nodes, and returns its output as references."""
 
 MAX_NODES = 100_000
+_MOST_FORKS_AT_ONE_TEST = 16
 _MOST_RANK_TRIALS = 200
 _USUAL_RANKS = (2, 4, 3, 1)
 _NOT_COVERED = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError)
@@ -79,7 +80,7 @@ class Walk:
         self._values: dict[str, Any] = {}
         self._dyn_names: set[str] = set()
         self._times_met: Counter[object] = Counter()
-        self._settings: dict[object, bool] = {}
+        self._forks: dict[object, list[bool]] = {}
 
     def run(self, model: Model) -> "Walk":
         try:
@@ -139,7 +140,7 @@ class Walk:
             finally:
                 self.path.add(needs.facts)
         self._values[node.name] = result
-        if rule and rule.reshapes_in_place and isinstance(node.args[0], Ref):
+        if rule and rule.in_place and node.args and isinstance(node.args[0], Ref):
             self._values[node.args[0].name] = result
 
     def _call(self, rule: Rule, needs: Needs, node: Node, arguments: Any) -> Any:
@@ -213,24 +214,32 @@ class Walk:
         return value
 
     def branch(self, test: Node, place: object = None) -> bool:
-        """Which way a test of `test.args[0]` goes. A test with a `place` counts among the model's branches."""
+        """Which way a test of `test.args[0]` goes. With a `place`, it counts among the model's branches."""
         value = self._opened(self.value(test.args[0]))
         after_fork = self.path.has_forked
         if isinstance(value, Tensor):
             self.apply(replace(test, op="item"))
         if isinstance(value, Term):
             value = self.solver.tidy(value if value.sort is Sort.BOOL else terms.ne(value, 0))
+        # Taking the other side than last time leaves a `while` loop.
+        earlier = self._forks.setdefault(place, []) if place is not None else []
+        if len(earlier) >= _MOST_FORKS_AT_ONE_TEST:
+            raise GaveUp(
+                f"{test.place}: the test forks more than {_MOST_FORKS_AT_ONE_TEST} times on one path"
+            )
         if isinstance(value, Term):
-            taken, forked = self.path.choose(value, test)
-        elif value is Opaque.SETTING and place in self._settings:
-            taken, forked = self._settings[place], True
+            taken, forked = self.path.choose(value, test, first=not (earlier and earlier[-1]))
+        elif value is Opaque.SETTING and earlier:
+            return earlier[-1]
         elif isinstance(value, Tensor | Dynamic | Opaque | Ratio):
             self.forked_on_data = True
-            taken, forked = self.path.pick(lambda: (False, True))
-            if place is not None:
-                self._settings[place] = taken
+            taken, forked = self.path.pick(
+                lambda: (True, False) if earlier[-1:] == [False] else (False, True)
+            )
         else:
             taken, forked = bool(value), False
+        if forked:
+            earlier.append(taken)
         if place is not None:
             self.branches.append(
                 BranchTaken((place, self._times_met[place]), test, taken, forked, after_fork)

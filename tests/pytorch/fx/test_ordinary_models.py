@@ -102,6 +102,12 @@ def mean_of_top(self, x):
     return {"mean": best.mean(dim=1, keepdim=True), "pair": Pair(x.max(1)[0], torch.argmax(x, dim=-1))}
 
 
+def halved(self, x):
+    while x.size(1) > 4:
+        x = x[:, ::2]
+    return x
+
+
 def causal_mask(self, x):
     mask = nn.Transformer.generate_square_subsequent_mask(x.size(1))
     return self.encoder(x, mask=mask)
@@ -161,6 +167,7 @@ CASES = {
         ["B,T,F"],
         ["B > 2"],
     ),
+    "while loop": (model(halved), ["B,T"], ["20 < T < 70"]),
     "assignment": (model(filled_in), ["B,T"], ["B > 1", "T > 1"]),
     "square root": (model(tokens_to_image), ["B,T,4"], ["T > 10"]),
     "checks": (model(checks_its_input), ["N"], []),

@@ -61,5 +61,5 @@ def command(
         )
     print(json.dumps(answer.to_json()) if as_json else answer)
     raise typer.Exit(
-        options.exit_status(found=answer.static is None and not answer.unknown, unknown=bool(answer.unknown))
+        options.exit_status(wrong=answer.static is None and not answer.unknown, unknown=bool(answer.unknown))
     )

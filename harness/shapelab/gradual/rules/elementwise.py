@@ -15,12 +15,12 @@ from shapelab.tensors.errors import wrap_dim, wrap_dims
 from shapelab.tensors.layouts import strides_for
 
 _ARITHMETIC = """
-    add sub subtract rsub mul multiply div divide true_divide truediv floordiv floor_divide mod remainder fmod
-    pow neg negative pos abs absolute sign sgn reciprocal square sqrt rsqrt exp exp2 expm1 log log2 log10 log1p
-    sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc erfinv lgamma digamma floor ceil
-    round trunc frac clamp clamp_min clamp_max clip maximum minimum fmax fmin hypot lerp addcmul addcdiv xlogy
-    logaddexp copysign nan_to_num logit lshift rshift isqrt
-    relu relu6 leaky_relu elu selu celu gelu silu mish sigmoid hardtanh hardsigmoid hardswish softplus softsign
+    add sub subtract rsub mul multiply div divide true_divide truediv floordiv floor_divide mod remainder
+    fmod pow neg negative pos abs absolute sign sgn reciprocal square sqrt rsqrt exp exp2 expm1 log log2
+    log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc erfinv lgamma
+    digamma floor ceil round trunc frac clamp clamp_min clamp_max clip maximum minimum fmax fmin hypot lerp
+    addcmul addcdiv xlogy logaddexp copysign nan_to_num logit lshift rshift isqrt polar relu relu6
+    leaky_relu elu selu celu gelu silu mish sigmoid hardtanh hardsigmoid hardswish softplus softsign
     softshrink hardshrink tanhshrink threshold _threshold
 """
 _TESTS = """
@@ -86,6 +86,7 @@ def dropout(need: Needs, input: Tensor, p: Any = 0.5, training: bool = True, *_:
     return unknown_layout(need, input) if training and p else input
 
 
+@rule("gumbel_softmax")
 @rule("log_sigmoid logsigmoid rrelu normalize bernoulli fill zero normal uniform exponential _weight_norm")
 def unknown_layout(need: Needs, input: Tensor, *_: Any, **__: Any) -> Tensor:
     return Tensor(input.shape, strides.packed_if_all_are(input))

@@ -65,7 +65,10 @@ def _convolved(
     if bias is not None:
         need.same_shape(bias.shape, (filters,), "the bias {} does not suit {} filters", bias, filters)
     shape = (*batch, choose(equal(wanted, 0), 0, filters), *spatial)
-    return Tensor(shape, strides.like_image(need, shape, x) if weight.strides is PACKED else Layout.UNKNOWN)
+    if weight.strides is not PACKED:
+        return Tensor(shape, Layout.UNKNOWN)
+    layouts = {1: PACKED, 2: strides.like_image(need, shape, x), 3: strides.packed_if_all_are(x)}
+    return Tensor(shape, layouts[len(spatial)])
 
 
 def convolution(

@@ -9,7 +9,7 @@ from shapelab.gradual import strides
 from shapelab.gradual.needs import Needs
 from shapelab.gradual.rules.table import require_writable, rule
 from shapelab.gradual.strides import Axis, axes, viewed
-from shapelab.gradual.values import PACKED, Layout, Opaque, Shape, Tensor, is_size
+from shapelab.gradual.values import PACKED, Layout, Opaque, Shape, Tensor
 from shapelab.tensors import sizes
 from shapelab.tensors.arithmetic import Size, at_most, every, less, maximum, minimum, some
 from shapelab.tensors.errors import existing_dim, wrap_dim
@@ -86,27 +86,28 @@ def _index_shape(need: Needs, index: Tensor | tuple[Any, ...], size: Size) -> Sh
     return (len(index),)
 
 
-@rule("setitem")
-def setitem(need: Needs, input: Tensor, index: Any, value: Any) -> None:
+@rule("setitem", in_place=True)
+def setitem(need: Needs, input: Tensor, index: Any, value: Any) -> Tensor:
     if isinstance(index, Tensor) and index.is_mask and not (isinstance(value, Tensor) and value.rank):
         need.same_shape(index.shape, input.shape[: index.rank], "the mask {} does not fit {}", index, input)
-        return
+        return replace(input, largest=None)
     target = getitem(need, input, index)
     if isinstance(value, Tensor):
         # Leading ones of the value are dropped.
         need.fits_in(value.shape, (1,) * (value.rank - target.rank) + target.shape)
         require_writable(need, target)
-    elif not (is_size(value) or isinstance(value, float | Opaque)):
+    elif isinstance(value, tuple):
         raise TypeError("the value is neither a tensor nor a number")
+    return replace(input, largest=None)
 
 
-def along(need: Needs, x: Tensor, dim: int, item: Any) -> Tensor:
+def _along(need: Needs, x: Tensor, dim: int, item: Any) -> Tensor:
     return _indexed(need, x, (*[slice(None)] * existing_dim(dim, x.rank), item))
 
 
 @rule("select")
 def select(need: Needs, input: Tensor, dim: int, index: Any) -> Tensor:
-    return along(need, input, dim, need.size(index))
+    return _along(need, input, dim, need.size(index))
 
 
 def resized(need: Needs, x: Tensor, dim: int, length: Size) -> Tensor:

@@ -54,6 +54,8 @@ def batch_norm(
     **__: Any,
 ) -> Tensor:
     result = _per_channel(need, input, running_mean, running_var, weight, bias)
+    if input.rank < 4:
+        result = Tensor(result.shape)
     if training or use_input_stats:
         count = sizes.product(
             size for dim, size in enumerate(input.shape) if dim >= first_counted and dim != 1
@@ -75,6 +77,8 @@ def group_norm(
 @rule("local_response_norm")
 def local_response_norm(need: Needs, input: Tensor, *_: Any, **__: Any) -> Tensor:
     need(input.rank >= 3, "needs 3 dimensions or more, but gets {}", input)
+    if input.rank > 4 and input.strides is not PACKED:
+        need.doubt("local_response_norm takes a view of a strided input")
     return _per_channel(need, input)
 
 

@@ -13,7 +13,7 @@ from shapelab.tensors.prims.views import spliced
 
 
 @rule("sum mean nansum nanmean logsumexp count_nonzero")
-@rule("any all", is_mask=True)
+@rule("any all _is_all_true", is_mask=True)
 @rule("amax amin argmax argmin", picks=True)
 def reduction(
     need: Needs,
@@ -31,7 +31,7 @@ def reduction(
         filled = every(less(0, size) for d, size in enumerate(input.shape) if d in dims)
         need(filled, "cannot pick from an empty dimension of {}", input)
     shape = tuple(1 if d in dims else size for d, size in enumerate(input.shape) if keepdim or d not in dims)
-    return Tensor(shape, strides.packed_if_all_are(input), is_mask)
+    return Tensor(shape, is_mask=is_mask)
 
 
 @rule("prod")
@@ -81,3 +81,11 @@ def topk(need: Needs, input: Tensor, k: Any, dim: int = -1, *_: Any, **__: Any) 
     dim = wrap_dim(dim, input.rank)
     need(every((at_most(0, need.size(k)), at_most(k, input.shape[dim]))), "cannot take {} from {}", k, input)
     return (Tensor(spliced(input.shape, dim, dim + 1, k), strides.packed_if_all_are(input)),) * 2
+
+
+@rule("multinomial")
+def multinomial(need: Needs, input: Tensor, num_samples: Any, replacement: bool = False, **_: Any) -> Tensor:
+    need(input.rank in (1, 2), "{} is neither a vector nor a matrix", input)
+    available = at_most(1 if replacement else need.size(num_samples), input.shape[-1])
+    need(every((less(0, num_samples), available)), "cannot draw {} from {}", num_samples, input)
+    return Tensor((*input.shape[:-1], num_samples))

@@ -1,6 +1,7 @@
 """Ops that regroup, reorder or repeat dimensions, and the attributes of a tensor."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from shapelab.gradual import strides
@@ -172,3 +173,22 @@ def attribute(need: Needs, owner: Any, name: str) -> Any:
     return {"shape": owner.shape, "ndim": owner.rank, "data": owner, "is_nested": False, "is_sparse": False}[
         name
     ]
+
+
+@rule("broadcast_tensors")
+def broadcast_tensors(need: Needs, *tensors: Tensor) -> tuple[Tensor, ...]:
+    shape = reduce(need.broadcast, (x.shape for x in tensors))
+    return tuple(expand(need, x, shape) for x in tensors)
+
+
+@rule("view_as_real")
+def view_as_real(need: Needs, input: Tensor) -> Tensor:
+    return Tensor((*input.shape, 2), strides.packed_if_all_are(input))
+
+
+@rule("view_as_complex")
+def view_as_complex(need: Needs, input: Tensor) -> Tensor:
+    need.same_shape(input.shape[-1:], (2,), "{} does not end in pairs", input)
+    if input.strides is not PACKED:
+        need.doubt("view_as_complex needs even strides")
+    return Tensor(input.shape[:-1], strides.packed_if_all_are(input))

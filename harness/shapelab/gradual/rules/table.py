@@ -18,19 +18,20 @@ _WRITING_NOTHING = ("detach", "requires_grad", "fill", "zero", "masked_fill")
 @dataclass(frozen=True)
 class Rule:
     apply: Callable[..., Any]
-    reshapes_in_place: bool = False
+    in_place: bool = False
+    """Whether the result is the first argument from then on."""
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(names: str, **settings: Any) -> Callable[[_Function], _Function]:
+def rule(names: str, *, in_place: bool = False, **settings: Any) -> Callable[[_Function], _Function]:
     """Register a function for each of the space-separated names, with `settings` as keyword arguments."""
 
     def register(function: _Function) -> _Function:
         for name in names.split():
             assert name not in RULES, name
-            RULES[name] = Rule(partial(function, **settings))
+            RULES[name] = Rule(partial(function, **settings), in_place)
         return function
 
     return register
@@ -43,8 +44,8 @@ def rule_for(op: str) -> Rule | None:
     if op in RULES or plain not in RULES:
         return RULES.get(op)
     if plain in _RESHAPING:
-        return replace(RULES[plain], reshapes_in_place=True)
-    return Rule(partial(_in_place, plain))
+        return replace(RULES[plain], in_place=True)
+    return Rule(partial(_in_place, plain), in_place=True)
 
 
 def _in_place(op: str, need: Needs, x: Any, /, *args: Any, **kwargs: Any) -> Any:

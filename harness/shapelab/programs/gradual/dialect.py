@@ -71,7 +71,7 @@ def _results(program: Program) -> list[str]:
 
 
 def core_model(program: Program) -> Model:
-    """The program for `shapelab.gradual`, without torch. Like the module, it returns every tensor it makes."""
+    """The program for `shapelab.gradual`, without torch. Like the module, it returns all its tensors."""
 
     def model(walk: Walk) -> Any:
         refs = {argument.name: Ref(argument.name) for argument in program.inputs}
@@ -111,7 +111,7 @@ def _is_small(value: Any) -> bool:
 
 
 class GradualDialect(Dialect):
-    """With `ops`, only those are drawn, in their first spelling, and inputs have at most `max_rank` dimensions."""
+    """With `ops`, only those are drawn, in their first spelling. `max_rank` bounds the inputs."""
 
     name = "gradual"
 

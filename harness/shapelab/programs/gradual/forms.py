@@ -1,4 +1,4 @@
-"""The steps of a gradual program: how each is drawn, how it is spelt in PyTorch, and what it is in the core."""
+"""The steps of a gradual program: how each is drawn, spelt in PyTorch, and given to the core."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -91,43 +91,43 @@ def _torch_patches() -> list[tuple[Any, str, Any]]:
     return [*patches, (torch, "is_tensor", lambda value: _isinstance(value, torch.Tensor))]
 
 
-def _restore(owner: Any, name: str, value: Any) -> None:
-    if value is _MISSING:
-        delattr(owner, name)
-    else:
-        setattr(owner, name, value)
+def _variable(data: Any, *args: Any, **kwargs: Any) -> Any:
+    return data if isinstance(data, ShapeProxy) else torch.autograd.Variable(data, *args, **kwargs)
 
 
-class Patches:
-    """All are undone when the context of `patched` ends."""
+def cover(namespace: dict[str, Any], undo: ExitStack) -> None:
+    """Patch the globals of a user's file: its builtins, and what it took with `from torch import`."""
+    if namespace.get("isinstance") is _isinstance:
+        return
+    by_original = _torch_replacements()
+    for name, value in list(namespace.items()):
+        if id(value) in by_original:
+            undo.callback(namespace.__setitem__, name, value)
+            namespace[name] = by_original[id(value)]
+    for name in _BUILTINS.keys() - namespace.keys():
+        undo.callback(namespace.pop, name)
+        namespace[name] = _BUILTINS[name]
 
-    def __init__(self, undo: ExitStack) -> None:
-        self._undo = undo
-        self._namespaces: set[int] = set()
-        self._by_original: dict[int, Any] = {}
-        for owner, name, replacement in _torch_patches():
-            self._by_original[id(getattr(owner, name))] = replacement
-            undo.callback(_restore, owner, name, vars(owner).get(name, _MISSING))
-            setattr(owner, name, replacement)
 
-    def cover(self, namespace: dict[str, Any]) -> None:
-        """Patch the globals of a user's file: its builtins, and what it took with `from torch import`."""
-        if id(namespace) in self._namespaces:
-            return
-        self._namespaces.add(id(namespace))
-        for name, value in list(namespace.items()):
-            if id(value) in self._by_original:
-                self._undo.callback(namespace.__setitem__, name, value)
-                namespace[name] = self._by_original[id(value)]
-        for name in _BUILTINS.keys() - namespace.keys():
-            self._undo.callback(namespace.pop, name)
-            namespace[name] = _BUILTINS[name]
+@functools.cache
+def _torch_replacements() -> dict[int, Any]:
+    wrapping = {id(new.__wrapped__): new for _, _, new in _torch_patches() if hasattr(new, "__wrapped__")}
+    return wrapping | {id(torch.autograd.Variable): _variable}
 
 
 @contextmanager
-def patched() -> Iterator[Patches]:
-    with ExitStack() as undo:
-        yield Patches(undo)
+def torch_patched() -> Iterator[None]:
+    saved = [(owner, name, vars(owner).get(name, _MISSING)) for owner, name, _ in _torch_patches()]
+    for owner, name, replacement in _torch_patches():
+        setattr(owner, name, replacement)
+    try:
+        yield
+    finally:
+        for owner, name, original in saved:
+            if original is _MISSING:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, original)
 
 
 @contextmanager

@@ -59,7 +59,7 @@ class Peer:
     def migrate(
         self, where: Callable[..., Sequence[Any]] = lambda *sizes: ()
     ) -> tuple[list[Any], list[Any]] | None:
-        """Static inputs and the outputs for them. `where` gets the sizes of each input and gives conditions."""
+        """Static inputs and the outputs for them. `where` gives conditions on the sizes of the inputs."""
         choices = []
         for argument, (constant, shape) in enumerate(zip(self._inputs, self._shapes, strict=True)):
             forms = []

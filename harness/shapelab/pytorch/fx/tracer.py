@@ -7,6 +7,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import ExitStack
 from types import FrameType
 from typing import Any
 
@@ -26,11 +27,11 @@ _OURS = (__file__, patching.__file__, proxies.__file__, _FX)
 
 
 class ShapeTracer(fx.Tracer):  # type: ignore[misc]
-    def __init__(self, walk: Walk, patches: patching.Patches) -> None:
+    def __init__(self, walk: Walk) -> None:
         super().__init__()
         self.walk = walk
         self.output: Any = None
-        self._patches = patches
+        self._undo = ExitStack()
         self._module_path = ""
         self._names: dict[int, str] = {}
         self._last_test: tuple[Node, FrameType] | None = None
@@ -40,7 +41,8 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
         self._names = {id(tensor): name for name, tensor in named}
         self.device = named[0][1].device if named else torch.device("cpu")
         try:
-            return self.trace(root)
+            with patching.torch_patched(), self._undo:
+                return self.trace(root)
         except InputError:
             raise
         except Exception as error:
@@ -82,7 +84,7 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
             return self._attribute(name, a)
         if isinstance(a, numbers.Real) and type(a) not in (bool, int, float):
             return int(a) if isinstance(a, numbers.Integral) else float(a)  # numpy's numbers
-        return super().create_arg(a)
+        return a if isinstance(a, type) else super().create_arg(a)  # such as `torch.FloatTensor`
 
     def _attribute(self, name: str, tensor: Any) -> fx.Node:
         node = self.graph.create_node("get_attr", name)
@@ -102,7 +104,7 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
                 return self.proxy(node)
             function = inspect.unwrap(m.forward)
             if (code := getattr(function, "__code__", None)) and not code.co_filename.startswith(_TORCH):
-                self._patches.cover(function.__globals__)
+                patching.cover(function.__globals__, self._undo)
             return forward(*args, **kwargs)
         finally:
             self._module_path = outer
@@ -152,7 +154,7 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
         return Source(module=self._module_path)
 
     def _explained(self, error: Exception) -> Stop:
-        """The model refuses the inputs if it raises after a test. Any other error may be the proxies' doing."""
+        """A model that raises after a test refuses its inputs. Any other error may be the proxies' doing."""
         frames = list(traceback.walk_tb(error.__traceback__))
         frame = frames[-1][0]
         own = [
@@ -170,7 +172,7 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
                 return Rejected(
                     Node(test.name, "raise", source=test.source), f"raises {text}", is_deliberate=True
                 )
-        return GaveUp(f"{source or 'the model'}: tracing failed with {text}")
+        return GaveUp(f"{str(source) or 'the model'}: tracing failed with {text}")
 
 
 def _is_raising(error: Exception) -> bool:

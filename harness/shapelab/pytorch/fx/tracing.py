@@ -10,7 +10,7 @@ from shapelab.gradual.analysis import sole_path
 from shapelab.gradual.question import read_question
 from shapelab.gradual.types import DEFAULT_RANK_BOUND, Type
 from shapelab.gradual.walk import Model, Walk
-from shapelab.pytorch.fx.patching import patched, state_kept
+from shapelab.pytorch.fx.patching import state_kept
 from shapelab.pytorch.fx.tracer import ShapeTracer
 from shapeproof import Prover
 
@@ -19,8 +19,8 @@ def traced(module: nn.Module) -> Model:
     """The module for `analyse` and `is_well_typed`. It is traced once for each path, and left as it was."""
 
     def model(walk: Walk) -> Any:
-        with state_kept(module), patched() as patches:
-            tracer = ShapeTracer(walk, patches)
+        with state_kept(module):
+            tracer = ShapeTracer(walk)
             tracer.run(module)
             return tracer.output
 
@@ -48,6 +48,4 @@ def remove_branches(
     """
     walk = sole_path(traced(module), read_question(inputs, where))
     with state_kept(module):
-        with patched() as patches:
-            graph = ShapeTracer(walk, patches).run(module)
-        return fx.GraphModule(module, graph)
+        return fx.GraphModule(module, ShapeTracer(walk).run(module))

@@ -1,9 +1,9 @@
 """The gradual guarantee. Scripts embed this file.
 
 A shape is None for `Dyn`, or has None for each `Dyn` dimension. A checker has two methods.
-`well_typed(shapes)` gives True, False, or None if it cannot tell. `migrate(shapes, least)` gives static inputs
-and their outputs, with each `Dyn` dimension of a known rank at least `least`; False if it has shown that there
-are none; or None if it cannot tell.
+`well_typed(shapes)` gives True, False, or None if it cannot tell. `migrate(shapes, least)` gives static
+inputs and their outputs, with each `Dyn` dimension of a known rank at least `least`; False if it has shown
+that there are none; or None if it cannot tell.
 """
 
 import itertools

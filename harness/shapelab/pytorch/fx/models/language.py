@@ -13,7 +13,7 @@ def _feed_forward(width: int) -> nn.Module:
 
 
 class BertLayer(nn.Module):
-    """Embeddings and one post-norm encoder layer. It takes token ids and a padding mask, both (batch, length)."""
+    """Embeddings and one post-norm encoder layer. It takes ids and a mask, both (batch, length)."""
 
     def __init__(self, vocabulary: int = 100, width: int = 32, heads: int = 4, positions: int = 2048) -> None:
         super().__init__()
