@@ -45,6 +45,7 @@ def print_guard(condition: Expr) -> EmittedGuard:
 
 
 def merge_bounds(first: ValueRange, second: ValueRange) -> ValueRange:
+    """Both hold at the example, so they overlap."""
     return first & second or first
 
 

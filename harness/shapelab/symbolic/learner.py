@@ -130,7 +130,9 @@ class Learner:
         elif choice := self._choose_replacement(polynomial(expr) - value):
             symbol, target = choice
             if self._ledger.admit_equal("solve_equation", symbol, target, [statement]):
-                self._stands_for.update(dict.fromkeys(symbols_of(target), 1 + self._stands_for[symbol]))
+                for heir in symbols_of(target):
+                    count = self._stands_for[heir] + self._stands_for[symbol] + 1
+                    self._facts.trail.put(self._stands_for, heir, count)
                 self._pending += self._facts.replace(symbol, target)
 
     def _choose_replacement(self, equation: Polynomial) -> tuple[Expr, Expr] | None:

@@ -143,6 +143,9 @@ def _choose(condition: Number, then: Number, otherwise: Number) -> Number:
     return kind(then if condition else otherwise)
 
 
+EQ, NE = _comparison("eq", Eq), _comparison("ne", Ne)
+LT, LE = _comparison("lt", Lt), _comparison("le", Le)
+GT, GE = _comparison("gt", Gt), _comparison("ge", Ge)
 ADD = Operation("add", operator.add, _by_type(Add, f.FloatAdd))
 SUB = Operation(
     "sub",
@@ -169,7 +172,7 @@ SHIFT_LEFT = Operation("lshift", _shift_left, _by_type(f.LShift), _natural_count
 SHIFT_RIGHT = Operation("rshift", operator.rshift, _by_type(f.RShift), _natural_count)
 AND = Operation("and", operator.and_, _by_type(f.BitAnd, on_truths=f.AllOf))
 OR = Operation("or", operator.or_, _by_type(f.BitOr, on_truths=f.AnyOf))
-XOR = Operation("xor", operator.xor, _by_type(f.BitXor, on_truths=lambda a, b: NE.write(a, b)))
+XOR = Operation("xor", operator.xor, _by_type(f.BitXor, on_truths=NE.write))
 NOT = Operation("not", operator.not_, lambda a: node(f.Not, as_truth(a)))
 INVERT = Operation("invert", operator.invert, _by_type(lambda a: node(Add, _MINUS_ONE, _negative(a))))
 NEG = Operation("neg", operator.neg, _by_type(_negative, f.FloatNeg))
@@ -184,6 +187,3 @@ ROUND = Operation("round", round, _by_type(_same, f.RoundToInt))
 TO_FLOAT = Operation("float", float, as_float)
 SQRT = Operation("sqrt", math.sqrt, lambda a: node(f.Sqrt, as_float(a)), _natural_radicand)
 CHOOSE = Operation("ite", _choose, _write_choice)
-EQ, NE = _comparison("eq", Eq), _comparison("ne", Ne)
-LT, LE = _comparison("lt", Lt), _comparison("le", Le)
-GT, GE = _comparison("gt", Gt), _comparison("ge", Ge)

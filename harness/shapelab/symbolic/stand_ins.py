@@ -45,7 +45,7 @@ class StandIns:
         if verdict:
             raise ContradictionError
         for name, value in (verdict.witness or {}).items():
-            self._trail.put(self._symbols.example, name, value)
+            self._trail.put(self._symbols.example, name, value if isinstance(value, int) else float(value))
         if verdict.witness is None or len(checks) > _MAX_LINKED_CHECKS:
             self._trail.append(self._misfits, condition)
 

@@ -103,7 +103,11 @@ def is_truth(expr: Expr) -> bool:
     return isinstance(expr, Boolean) and not expr.is_Symbol
 
 
-class ShapeFunction(sympy.Function):
+class Connective(Boolean):  # type: ignore[misc]
+    """Unlike sympy's own, these keep their order, and do not simplify by themselves."""
+
+
+class ShapeFunction(sympy.Function):  # type: ignore[misc]
     is_commutative = True
 
     @classmethod
@@ -299,15 +303,15 @@ class FloatWhere(FloatFunction):
 
 
 @means(terms.all_of, integers.minimum)
-class AllOf(Boolean):
-    """A conjunction. Unlike sympy's `And` it keeps its order, and does not simplify by itself."""
+class AllOf(Connective):
+    """A conjunction."""
 
 
 @means(terms.any_of, integers.maximum)
-class AnyOf(Boolean):
-    """A disjunction, likewise."""
+class AnyOf(Connective):
+    """A disjunction."""
 
 
 @means(terms.negate, logic.negate)
-class Not(Boolean):
+class Not(Connective):
     """A negation, which the simplifier pushes into the comparisons."""

@@ -4,6 +4,7 @@ sympy's constructors consult its assumption system, which is slow and has wrong 
 nodes directly, so that every rewrite is one of its own named rules.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -15,13 +16,15 @@ Number = int | float | bool
 CACHE_SIZE = 1 << 16
 
 
-@lru_cache(CACHE_SIZE)
-def node(function: type, *args: Expr) -> Expr:
+def _build(function: type, *args: Expr) -> Expr:
     """`function(*args)` with nothing folded or reordered."""
     built = sympy.Basic.__new__(function, *args)
     if function in (sympy.Add, sympy.Mul, sympy.Pow):
         built.is_commutative = True
     return built
+
+
+node: Callable[..., Expr] = lru_cache(CACHE_SIZE)(_build)
 
 
 @lru_cache(CACHE_SIZE, typed=True)

@@ -12,13 +12,13 @@ from shapelab.symbolic.ranges import integers, logic, reals
 from shapelab.symbolic.ranges.interval import EITHER, INTEGERS, REALS, ValueRange
 
 _HALF = ValueRange.of(Fraction(1, 2))
-_MAX_REAL_EXPONENT = 64
+_REAL_EXPONENTS = ValueRange(-64, 64)
 
 
 def _sympy_power(base: ValueRange, exponent: ValueRange) -> ValueRange:
     if base.kind == exponent.kind == "int" and exponent.low >= 0:
         return integers.power(base, exponent)
-    if exponent.is_single and exponent.kind == "int" and abs(exponent.low) <= _MAX_REAL_EXPONENT:
+    if exponent.is_single and exponent.kind == "int" and exponent <= _REAL_EXPONENTS:
         return reals.integer_power(base, int(exponent.low))
     return reals.sqrt(base) if exponent == _HALF else REALS
 

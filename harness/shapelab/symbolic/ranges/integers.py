@@ -60,7 +60,7 @@ def add(x: ValueRange, y: ValueRange) -> ValueRange:
 
 
 def neg(x: ValueRange) -> ValueRange:
-    return x.map_decreasing(operator.neg)
+    return x.map_decreasing(lambda end: -end)
 
 
 def sub(x: ValueRange, y: ValueRange) -> ValueRange:
