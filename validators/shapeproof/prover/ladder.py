@@ -134,13 +134,13 @@ class Prover:
             return _refuted(claim, "points", found), True
         problem = obligation(claim)
         normal_form = NormalForm(problem)
-        if normal_form.refutes(splitting=False):
+        if normal_form.refutes_outright():
             return Outcome("proved", "normal form", rules=normal_form.rules), True
         if sampler is None:
             sampler = points.Sampler(claim)
             if found := sampler.witnesses(0):
                 return _refuted(claim, "points", found), True
-        if normal_form.refutes(splitting=True):
+        if normal_form.refutes_by_cases():
             return Outcome("proved", "normal form", rules=normal_form.rules), True
         if quick:
             return Outcome("unknown", "points", reason="not settled by a quick check"), True
@@ -164,7 +164,12 @@ class Prover:
             return _refuted(claim, "z3", [outcome.witness])
         if outcome.status == "unknown" and any(term.sort is Sort.FLOAT for term in claim.subterms):
             exact = obligation(claim, rounding=False)
-            if NormalForm(exact).refutes(splitting=True) or solver.refutes(self._z3, exact, self.timeout / 4):
+            normal_form = NormalForm(exact)
+            if (
+                normal_form.refutes_outright()
+                or normal_form.refutes_by_cases()
+                or solver.refutes(self._z3, exact, self.timeout / 4)
+            ):
                 late = f"; {WALL_CLOCK}" if outcome.reason == WALL_CLOCK else ""
                 return replace(outcome, reason=_OVER_THE_REALS + late)
         return outcome

@@ -1,12 +1,115 @@
-"""Placeholder until the normal form lands."""
+"""The rung itself: shows that an obligation's conditions contradict each other, case by case."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from shapeproof.mirror.lowering import Obligation
+from shapeproof.prover.normal import splits
+from shapeproof.prover.normal.atoms import Atoms
+from shapeproof.prover.normal.cases import Case
+from shapeproof.prover.normal.facts import Facts
+from shapeproof.prover.normal.formulas import Formula
+from shapeproof.prover.normal.residue import residue
+from shapeproof.prover.normal.rewriting import Rewriter
+from shapeproof.prover.normal.trail import Contradiction, GiveUp, Trail
+from shapeproof.terms import Op, Term, walk
+
+# Budgets count steps of a few microseconds, never seconds, so that a verdict repeats.
+_BUDGET = 30_000
+_BUDGET_PER_TERM = 60
+_SPLITTING_BUDGET = 60_000
+_MAX_DEPTH = 16
+_MAX_GUESSES = 4  # splits, along one path, that no condition asked for
+_GUESSES = (splits.ON_VALUE, splits.ON_RESIDUE)
 
 
 class NormalForm:
-    def __init__(self, problem):
-        self.rules = ()
+    def __init__(self, problem: Obligation) -> None:
+        self._problem = problem
+        order = walk(*problem.conditions)
+        self._trail = Trail(_BUDGET + _BUDGET_PER_TERM * len(order))
+        self._root: Case | None = start(problem, order, self._trail)
 
-    def refutes(self, *, splitting):
+    @property
+    def rules(self) -> tuple[str, ...]:
+        return tuple(self._trail.used)
+
+    def refutes_outright(self) -> bool:
+        """Reads the conditions, and looks for a contradiction without splitting cases."""
+        root = self._root
+        assert root is not None
+        try:
+            for condition in _conjuncts(self._problem.conditions):
+                root.assume(root.rewriter.read(condition))
+            root.settle()
+        except Contradiction:
+            return True
+        except (GiveUp, RecursionError):
+            self._root = None
         return False
 
-    def residue(self):
-        return []
+    def refutes_by_cases(self) -> bool:
+        """Goes on from where `refutes_outright` failed."""
+        self._trail.budget = _SPLITTING_BUDGET
+        try:
+            return self._root is not None and self._every_branch_closes(self._root, 0, frozenset(), 0)
+        except Contradiction:
+            return True
+        except (GiveUp, RecursionError):
+            return False
+
+    def residue(self) -> list[Term]:
+        return [] if self._root is None else residue(self._root)
+
+    def _every_branch_closes(self, case: Case, depth: int, taken: frozenset[Formula], guesses: int) -> bool:
+        untried = (split for split in splits.candidates(case) if taken.isdisjoint(split[1]))
+        rule, branches = next(untried, (None, []))
+        guesses += rule in _GUESSES
+        if rule is None or depth >= _MAX_DEPTH or guesses > _MAX_GUESSES:
+            return False
+        self._trail.applies(rule)
+        for branch in branches:
+            child = case.branch()
+            try:
+                child.assume(branch)
+                child.settle()
+                if not self._every_branch_closes(child, depth + 1, taken | {branch}, guesses):
+                    return False
+            except Contradiction:
+                continue
+        return True
+
+
+def start(problem: Obligation, order: list[Term], trail: Trail) -> Case:
+    """A case that knows only the variables' ranges."""
+    names = [term.value for term in order if term.op is Op.VAR]
+    divisors = [
+        term.args[1]
+        for term in order
+        if term.op in (Op.FLOOR_DIV, Op.MOD) and term.args[1].op is not Op.CONST
+    ]
+    dividing = {term.value for term in walk(*divisors) if term.op is Op.VAR}
+    ranges = {name: problem.integers.get(name, (None, None)) for name in names}
+    # Sizes and divisors are eliminated last: as coefficients of the others, their signs are known.
+    names.sort(key=lambda name: (name not in dividing, ranges[name][0] is None or (ranges[name][0] or 0) < 1))
+    facts = Facts(Atoms(trail))
+    variables = {name: facts.atoms.variable(name) for name in names}
+    for name, (low, high) in ranges.items():
+        facts.ranges[variables[name]] = (
+            None if low is None else int(low),
+            None if high is None else int(high),
+        )
+    return Case(Rewriter(facts, variables))
+
+
+def _conjuncts(conditions: list[Term]) -> Iterator[Term]:
+    seen, pending = set(), conditions[::-1]
+    while pending:
+        condition = pending.pop()
+        if condition not in seen:
+            seen.add(condition)
+            if condition.op is Op.AND:
+                pending += reversed(condition.args)
+            else:
+                yield condition

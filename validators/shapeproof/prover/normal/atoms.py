@@ -1,0 +1,74 @@
+"""What polynomials are made of: variables, and operations that did not simplify away.
+
+Every atom has a value at every point. A quotient by zero is 0, and a power with a negative exponent is 1.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from shapeproof.prover.normal import formulas
+from shapeproof.prover.normal import polynomials as poly
+from shapeproof.prover.normal.formulas import Formula
+from shapeproof.prover.normal.polynomials import Poly
+from shapeproof.prover.normal.trail import GiveUp, Trail
+from shapeproof.terms import Op
+
+MAX_DEPTH = 40
+_ABOVE_VARIABLES = 1 << 40
+
+
+@dataclass(frozen=True, slots=True)
+class Atom:
+    op: Op
+    args: tuple[Poly, ...] = ()
+    condition: Formula = formulas.TRUE  # of a conditional
+    name: str = ""  # of a variable
+    inside: frozenset[int] = frozenset()  # every atom that it is built from
+    depth: int = 0
+
+
+class Atoms:
+    """Atoms by number. Elimination goes down the `ranks`, where an atom is above all that it is built from."""
+
+    def __init__(self, trail: Trail) -> None:
+        self.table: list[Atom] = []
+        self.ranks: list[int] = []
+        self.trail = trail
+        self.by_residues: dict[Any, int] = {}  # quotients by a constant
+        self._numbers: dict[Any, int] = {}
+
+    def variable(self, name: str | None = None, rank: int | None = None) -> int:
+        number = len(self.table)
+        self.table.append(Atom(Op.VAR, name=name or f"#{number}"))
+        self.ranks.append(number if rank is None else rank)
+        return number
+
+    def compound(self, op: Op, *args: Poly, condition: Formula = formulas.TRUE) -> int:
+        key = (op, condition, *map(poly.freeze, args))
+        if key not in self._numbers:
+            parts = set().union(*map(poly.atoms_of, (*args, *formulas.polynomials_in(condition, self.trail))))
+            depth = 1 + max((self.table[part].depth for part in parts), default=0)
+            if depth > MAX_DEPTH:
+                raise GiveUp
+            inside = self.closure(parts)
+            self.trail.spend(1 + len(inside) // 8)
+            self._numbers[key] = len(self.table)
+            self.ranks.append(_ABOVE_VARIABLES + len(self.table))
+            self.table.append(Atom(op, args, condition, "", inside, depth))
+        return self._numbers[key]
+
+    def closure(self, atoms: set[int]) -> frozenset[int]:
+        return frozenset(atoms).union(*[self.table[atom].inside for atom in atoms])
+
+    def from_the_top(self, p: Poly) -> list[int]:
+        return sorted(poly.atoms_of(p), key=self.ranks.__getitem__, reverse=True)
+
+    def lone(self, p: Poly, op: Op) -> tuple[int, Atom] | None:
+        """The coefficient and the atom, if `p` is a multiple of one atom of this kind."""
+        if len(p) == 1:
+            [(monomial, coefficient)] = p.items()
+            if len(monomial) == 1 and self.table[monomial[0]].op is op:
+                return coefficient, self.table[monomial[0]]
+        return None

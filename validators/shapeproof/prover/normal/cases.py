@@ -1,0 +1,116 @@
+"""One case of a proof by contradiction: its facts, and the conditions that they have not yet absorbed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from shapeproof.prover.normal import equations, formulas
+from shapeproof.prover.normal import polynomials as poly
+from shapeproof.prover.normal.formulas import ALL, ANY, FALSE, NATURAL, NONZERO, TRUE, ZERO, Formula
+from shapeproof.prover.normal.rewriting import Rewriter
+from shapeproof.prover.normal.trail import Contradiction
+
+_MAX_ROUNDS = 5
+
+
+class Case:
+    def __init__(self, rewriter: Rewriter) -> None:
+        self.rewriter = rewriter
+        self.facts = rewriter.facts
+        self.absorbed: dict[Formula, None] = {}  # kept, because their atoms may yet simplify
+        self.open: dict[Formula, None] = {}  # alternatives and disequations, to be split
+
+    def branch(self) -> Case:
+        child = Case(Rewriter(self.facts.copy(), self.rewriter.variables))
+        child.absorbed, child.open = dict(self.absorbed), dict(self.open)
+        return child
+
+    def conditions(self) -> list[Formula]:
+        """Newest first: the goal comes last, and bears most on the proof."""
+        return [*reversed(self.open), *reversed(self.absorbed)]
+
+    def assume(self, formula: Formula) -> None:
+        """Raises Contradiction if the case is now seen to be impossible."""
+        facts, rewriter = self.facts, self.rewriter
+        pending = [(formula, len(facts.replacements))]
+        while pending:
+            formula, replaced = pending.pop()
+            if replaced != len(facts.replacements):
+                formula = rewriter.refresh_formula(formula)
+            replaced = len(facts.replacements)
+            restated = self._absorb(formula)
+            restated += [formulas.zero(facts.pinned.pop()) for _ in range(len(facts.pinned))]
+            pending += [(part, replaced) for part in reversed(restated)]
+
+    def _absorb(self, formula: Formula) -> list[Formula]:
+        facts, rewriter = self.facts, self.rewriter
+        kind, body = formula
+        facts.trail.spend(1)
+        if formula == FALSE:
+            raise Contradiction
+        if kind == ALL:
+            return sorted(body, key=lambda part: (part[0] == ANY, len(part[1])))
+        if formula in self.absorbed:
+            return []
+        if kind == NATURAL:
+            p = dict(body)
+            if facts.natural(poly.complement(p)):
+                raise Contradiction
+            self.absorbed[formula] = None
+            facts.assume(p)
+            return []
+        decided = rewriter.decide(formula)
+        # An equation that already follows from inequalities is still worth solving.
+        if decided != formula and not (kind == ZERO and decided == TRUE):
+            return [decided]
+        if kind == ANY:
+            self.open[formula] = None
+            return []
+        p = dict(body)
+        if kind == NONZERO:
+            for side in (p, poly.negative(p)):
+                if facts.natural(side):
+                    return [formulas.natural(poly.shifted(side, -1))]
+            self.open[formula] = None
+            facts.nonzero.add(body)
+            facts.changed()
+            return []
+        self.absorbed[formula] = None
+        restated = equations.solve(facts, p)
+        if not facts.replacements.keys() & poly.atoms_of(p):
+            facts.assume(p)
+            facts.assume(poly.negative(p))
+        return restated
+
+    def settle(self) -> None:
+        """Rewrites every condition under the facts, until they stop growing."""
+        facts, rewriter = self.facts, self.rewriter
+        for _ in range(_MAX_ROUNDS):
+            version = facts.version
+            self._restate(self.absorbed, list(self.absorbed))
+            self._restate(self.open, list(self.open))
+            for formula in list(self.open):
+                if formula[0] == NONZERO:
+                    self._narrow(formula)
+                elif (decided := rewriter.decide(formula)) != formula:
+                    self.open.pop(formula, None)
+                    self.assume(decided)
+            if facts.version == version:
+                break
+
+    def _restate(self, home: dict[Formula, None], conditions: Iterable[Formula]) -> None:
+        for formula in conditions:
+            fresh = self.rewriter.refresh_formula(formula)
+            if fresh != formula:
+                # A condition that simplifies to True may have done so through the facts that it gave.
+                if fresh != TRUE or home is self.open:
+                    home.pop(formula, None)
+                self.assume(fresh)
+
+    def _narrow(self, disequation: Formula) -> None:
+        p = dict(disequation[1])
+        for side in (p, poly.negative(p)):
+            if self.facts.natural(side):
+                self.open.pop(disequation, None)
+                self.assume(formulas.natural(poly.shifted(side, -1)))
+                return

@@ -1,0 +1,75 @@
+"""Turns an equation into a replacement, so that the normal form sees through it."""
+
+from __future__ import annotations
+
+from shapeproof.prover.normal import formulas
+from shapeproof.prover.normal import polynomials as poly
+from shapeproof.prover.normal.facts import Facts
+from shapeproof.prover.normal.formulas import Formula
+from shapeproof.prover.normal.polynomials import Poly
+from shapeproof.statements import state
+from shapeproof.terms import Op
+
+SOLVE = state("solve_for_atom", "t == -c * r", when="c * t + r == 0 and abs(c) == 1")
+NAME_QUOTIENT = state("name_the_quotient", "n == d * k + r", when="d != 0 and n % d == r and k == n // d")
+
+_MAX_PRODUCT_RULES = 8
+
+
+def solve(facts: Facts, p: Poly) -> list[Formula]:
+    """Uses `p == 0` to replace an atom or a product, and gives the facts that must be restated without it."""
+    atoms = facts.atoms
+    alone = [
+        number for number in atoms.from_the_top(p) if (number,) in p and number not in facts.replacements
+    ]
+    candidates = [(number, *poly.split(p, number)) for number in alone]
+    candidates = [(number, c[()], rest) for number, c, rest in candidates if len(c) == 1]
+    # Variables first, since replacing one loses no definition.
+    for number, c, rest in sorted(candidates, key=lambda candidate: not facts.is_variable(candidate[0])):
+        if not facts.trail.applies(SOLVE, abs(c) == 1):
+            continue
+        value, links = poly.scaled(rest, -c), []
+        holders = [other for other in sorted(poly.atoms_of(rest)) if number in atoms.table[other].inside]
+        if len(holders) == 1 and facts.is_variable(number) and _is_remainder(facts, p, number, holders[0]):
+            # x % d == r becomes x == d * k + r.
+            facts.trail.applies(NAME_QUOTIENT)
+            name = poly.of_atom(atoms.variable(rank=atoms.ranks[number]))
+            multiplier, remainder = poly.split(value, holders[0])
+            value = poly.add(poly.multiply(multiplier, name), remainder)
+            links = [formulas.zero(poly.subtract(poly.of_atom(holders[0]), name))]
+        elif holders and facts.is_variable(number):
+            continue
+        if facts.replacements.keys().isdisjoint(poly.atoms_of(value)):
+            return links + [formulas.natural(fact) for fact in facts.replace(number, value)]
+    return _replace_product(facts, p)
+
+
+def _is_remainder(facts: Facts, p: Poly, variable: int, quotient: int) -> bool:
+    """Whether `p` is `n - d * quotient` plus something free of the variable, which is in `n` once and not in `d`."""
+    atom = facts.atoms.table[quotient]
+    if atom.op is not Op.FLOOR_DIV:
+        return False
+    n, d = atom.args
+    c, rest = poly.split(n, variable)
+    if c not in ({(): 1}, {(): -1}) or variable in facts.atoms.closure(
+        poly.atoms_of(rest) | poly.atoms_of(d)
+    ):
+        return False
+    return poly.split(p, quotient)[0] == poly.scaled(d, -c[()] * p[(variable,)])
+
+
+def _replace_product(facts: Facts, p: Poly) -> list[Formula]:
+    """`a * b == d * q` lets a quotient see that `a * b * x` is a multiple of `d`."""
+    ranks = facts.atoms.ranks
+    for head in sorted((m for m in p if len(m) > 1), key=lambda m: max(ranks[number] for number in m)):
+        rest = {monomial: c for monomial, c in p.items() if monomial != head}
+        is_new = head not in facts.product_rules and len(facts.product_rules) < _MAX_PRODUCT_RULES
+        if is_new and poly.atoms_of(rest).isdisjoint(head) and facts.trail.applies(SOLVE, abs(p[head]) == 1):
+            low, high = facts.interval({head: 1})
+            facts.product_rules[head] = value = poly.scaled(rest, -p[head])
+            facts.changed()
+            ends = [(side, end) for side, end in ((1, low), (-1, high)) if end is not None]
+            return [
+                formulas.natural(poly.shifted(poly.scaled(value, side), -side * end)) for side, end in ends
+            ]
+    return []

@@ -1,0 +1,216 @@
+"""Core terms to polynomials and formulas, and those again to simpler ones as facts are learnt."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from shapeproof.prover.normal import formulas
+from shapeproof.prover.normal import polynomials as poly
+from shapeproof.prover.normal.facts import Facts
+from shapeproof.prover.normal.formulas import ALL, ANY, FALSE, NATURAL, NONZERO, TRUE, ZERO, Formula
+from shapeproof.prover.normal.operations import Operations
+from shapeproof.prover.normal.polynomials import Poly
+from shapeproof.prover.normal.trail import GiveUp
+from shapeproof.statements import state
+from shapeproof.terms import Op, Sort, Term
+
+REMAINDER = state("remainder", "n % d == n - d * (n // d)", when="d != 0")
+ZERO_PRODUCT = state("zero_product", "(f * p == 0) == (p == 0)", when="f != 0")
+
+_MAX_LOGIC_DEPTH = 60
+
+
+class Rewriter:
+    def __init__(self, facts: Facts, variables: Mapping[str, int]) -> None:
+        self.facts = facts
+        self.variables = variables
+        self.operations = Operations(facts)
+        self._atoms = facts.atoms
+        self._trail = facts.trail
+        self._terms: dict[Term, Any] = {}
+        self._logic_depth: dict[Term, int] = {}
+        self._replaced = 0
+        self._fresh: dict[int, Poly] = {}
+        self._version = facts.version
+
+    def read(self, root: Term) -> Any:
+        """A formula for a condition, and a polynomial for a number."""
+        replaced = len(self.facts.replacements) + len(self.facts.product_rules)
+        if replaced != self._replaced:
+            self._terms, self._replaced = {}, replaced
+        done, pending = self._terms, [root]
+        while pending:
+            term = pending[-1]
+            if term in done:
+                pending.pop()
+            elif waiting := [arg for arg in self._needed(term) if arg not in done]:
+                pending += reversed(waiting)
+            else:
+                done[pending.pop()] = self._read(term)
+        return done[root]
+
+    def _needed(self, term: Term) -> tuple[Term, ...]:
+        """A branch that is known not to be taken is not read."""
+        if term.op is not Op.IF:
+            return term.args
+        condition = term.args[0]
+        if condition not in self._terms:
+            return (condition,)
+        settled = self._terms[condition] = self.decide(self._terms[condition])
+        return term.args[1:2] if settled == TRUE else term.args[2:] if settled == FALSE else term.args[1:]
+
+    def _number(self, term: Term) -> Poly:
+        value = self._terms[term]
+        return self._choice(self.decide(value), poly.ONE, {}) if term.sort is Sort.BOOL else value  # type: ignore[no-any-return]
+
+    def _read(self, term: Term) -> Any:
+        op = term.op
+        if op is Op.VAR:
+            return self._reduced(self._atom(self.variables[term.value]))
+        if op is Op.CONST:
+            return (TRUE if term.value else FALSE) if term.sort is Sort.BOOL else poly.constant(term.value)
+        if term.sort is Sort.BOOL:
+            return self._read_condition(term)
+        if op is Op.IF:
+            branches = [self._number(arg) for arg in self._needed(term)]
+            return branches[0] if len(branches) == 1 else self._choice(self._terms[term.args[0]], *branches)
+        args = [self._number(arg) for arg in term.args]
+        if op is Op.ADD:
+            result: Poly = {}
+            for arg in args:
+                poly.accumulate(result, arg)
+        elif op is Op.MUL:
+            result = self._reduced(poly.product(args))
+        elif op is Op.NEG:
+            result = poly.negative(args[0])
+        elif op is Op.MOD and self._trail.applies(REMAINDER):
+            multiple = poly.multiply(args[1], self._apply(Op.FLOOR_DIV, args))
+            result = poly.subtract(args[0], self._reduced(multiple))
+        elif op is Op.MIN:
+            result = poly.negative(self._apply(Op.MAX, [poly.negative(arg) for arg in args]))
+        else:
+            result = self._apply(op, args)
+        self._trail.spend(1 + len(result) // 2)
+        return result
+
+    def _read_condition(self, term: Term) -> Formula:
+        op, known, trail = term.op, self._terms, self._trail
+        if all(arg.sort is Sort.BOOL for arg in term.args) and op not in (Op.LT, Op.LE, Op.GT, Op.GE):
+            depth = self._logic_depth[term] = 1 + max(self._logic_depth.get(arg, 0) for arg in term.args)
+            if op in (Op.AND, Op.OR, Op.MIN, Op.MAX):
+                result = formulas.join(
+                    ALL if op in (Op.AND, Op.MIN) else ANY, [known[arg] for arg in term.args]
+                )
+                trail.spend(1 + len(result[1]) // 8)
+                if all(part[0] in formulas.COMPARISONS for part in result[1] if result[0] in (ALL, ANY)):
+                    self._logic_depth[term] = 1
+                elif depth > _MAX_LOGIC_DEPTH:
+                    raise GiveUp
+                return result
+            if depth > _MAX_LOGIC_DEPTH:
+                raise GiveUp
+            if op is Op.IF:
+                branches = [known[arg] for arg in self._needed(term)]
+                return formulas.choice(known[term.args[0]], branches[0], branches[-1], trail)
+            if op is Op.NOT:
+                return formulas.negation(known[term.args[0]], trail)
+            a, b = (known[arg] for arg in term.args)
+            if a == b:
+                return TRUE if op is Op.EQ else FALSE
+            a, b = self.decide(a), self.decide(b)
+            same, opposite = b, formulas.negation(b, trail)
+            return formulas.choice(a, *((same, opposite) if op is Op.EQ else (opposite, same)), trail)
+        left, right = map(self._number, term.args)
+        gap = poly.subtract(right, left) if op in (Op.LT, Op.LE) else poly.subtract(left, right)
+        if op in (Op.EQ, Op.NE):
+            return formulas.zero(gap) if op is Op.EQ else formulas.nonzero(gap)
+        return formulas.natural(poly.shifted(gap, -1) if op in (Op.LT, Op.GT) else gap)
+
+    def _apply(self, op: Op, args: list[Poly]) -> Poly:
+        result = self.operations.apply(op, args)
+        replacements = self.facts.replacements
+        if replacements and not replacements.keys().isdisjoint(poly.atoms_of(result)):
+            return self._substituted(result)
+        return result
+
+    def _substituted(self, p: Poly) -> Poly:
+        """Replaces atoms as recorded, and rebuilds none, since rebuilding may have been what led here."""
+        replacements = self.facts.replacements
+        result: Poly = {}
+        for monomial, c in p.items():
+            self._trail.spend(1)
+            parts = [self._substituted(replacements[a]) if a in replacements else {(a,): 1} for a in monomial]
+            poly.accumulate(result, poly.product(parts), c)
+        return result
+
+    def _choice(self, condition: Formula, then: Poly, otherwise: Poly) -> Poly:
+        if condition in (TRUE, FALSE) or then == otherwise:
+            return otherwise if condition == FALSE else then
+        return self._substituted({(self._atoms.compound(Op.IF, then, otherwise, condition=condition),): 1})
+
+    def _reduced(self, p: Poly) -> Poly:
+        for head, value in self.facts.product_rules.items():
+            cofactor, rest = poly.divide(p, {head: 1})
+            p = poly.add(rest, poly.multiply(cofactor, self._substituted(value))) if cofactor else p
+        return p
+
+    def _atom(self, number: int) -> Poly:
+        facts = self.facts
+        if self._version != facts.version:
+            self._fresh, self._version = {}, facts.version
+        if number not in self._fresh:
+            atom = self._atoms.table[number]
+            self._fresh[number] = result = poly.of_atom(number)  # for a replacement that leads back here
+            if number in facts.replacements:
+                result = self.refresh(facts.replacements[number])
+            elif atom.op is Op.IF:
+                result = self._choice(
+                    self.decide(self.refresh_formula(atom.condition)), *map(self.refresh, atom.args)
+                )
+            elif atom.args:
+                result = self._apply(atom.op, [self.refresh(arg) for arg in atom.args])
+            elif (value := facts.ranges.get(number, (None, None))[0]) is not None and value == facts.ranges[
+                number
+            ][1]:
+                result = poly.constant(value)
+            self._fresh[number] = result
+        return self._fresh[number]
+
+    def refresh(self, p: Poly) -> Poly:
+        """`p` with every atom built again under today's facts."""
+        self._trail.spend(len(p))
+        fresh = {number: self._atom(number) for number in sorted(poly.atoms_of(p))}
+        if any(value != {(number,): 1} for number, value in fresh.items()):
+            parts, p = p, {}
+            for monomial, c in parts.items():
+                term = poly.product(fresh[number] for number in monomial)
+                self._trail.spend(len(term))
+                poly.accumulate(p, term, c)
+        return self._reduced(p)
+
+    def refresh_formula(self, formula: Formula) -> Formula:
+        kind, body = formula
+        if kind in formulas.COMPARISONS:
+            return formulas.COMPARISONS[kind](self.refresh(dict(body)))
+        return formulas.join(kind, map(self.refresh_formula, body))
+
+    def decide(self, formula: Formula) -> Formula:
+        """`formula` without the parts that the facts settle."""
+        kind, body = formula
+        self._trail.spend(1)
+        if kind in (ALL, ANY):
+            return formulas.join(kind, map(self.decide, body))
+        p, facts = dict(body), self.facts
+        if kind == NATURAL:
+            return TRUE if facts.natural(p) else FALSE if facts.natural(poly.complement(p)) else formula
+        is_nonzero = self.operations.quotients.is_nonzero
+        if is_nonzero(p):
+            return TRUE if kind == NONZERO else FALSE
+        if len(parts := poly.factors(p)) > 1:
+            open_parts = [part for part in parts if not self._trail.applies(ZERO_PRODUCT, is_nonzero(part))]
+            compare = formulas.COMPARISONS[kind]
+            return formulas.join(ANY if kind == ZERO else ALL, [self.decide(compare(f)) for f in open_parts])
+        if facts.natural(p) and facts.natural(poly.negative(p)):
+            return TRUE if kind == ZERO else FALSE
+        return formula
