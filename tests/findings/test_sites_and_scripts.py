@@ -74,6 +74,7 @@ def test_a_message_stays_a_comment():
         ("os.abort()", True),
         ("time.sleep(60)", True),
         ("raise ValueError", False),
+        ("os.gone()", None),
         ("pass", False),
     ],
 )

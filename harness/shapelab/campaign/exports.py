@@ -53,19 +53,15 @@ def as_markdown(findings: Sequence[Finding]) -> str:
 
 
 def _bug_report(finding: Finding) -> str:
-    site, claim = finding.site, finding.claim
+    site = finding.site
     parts = [
         f"## {finding.kind.replace('-', ' ').capitalize()} in {_code(site.function)}",
         f"Seen in {_code(f'{finding.distribution} {finding.version}')}"
         + (f", at {_code(f'{site.file}:{site.line}')}" if site.file else "")
         + (f": {_code(site.statement)}" if site.statement else "."),
     ]
-    lines = [finding.message]
-    if claim:
-        ranges = [f"{name} in {json.dumps(bounds)}" for name, bounds in claim["vars"].items()]
-        given = [f"given   {fact}" for fact in (*ranges, *claim.get("assume", ()))]
-        lines = [*given, f"before  {claim['before']}", f"after   {claim['after']}", *lines]
-    parts += [_block("\n".join(lines), "text"), "### Smallest program", _block(finding.listing, "python")]
+    parts += [_block("\n".join(finding.evidence()), "text")]
+    parts += ["### Smallest program", _block(finding.listing, "python")]
     parts += [
         "### To reproduce",
         "This prints a line that starts with `FAULT:` and exits 1 while the fault is there.",

@@ -78,7 +78,17 @@ class Finding:
         lines = [f"{self.kind}  {self.target}  {self.site.function}{place}  [{self.id}]"]
         if self.site.statement:
             lines.append(f"  at      {self.site.statement}")
-        if self.claim:
-            lines += [f"  given   {fact}" for fact in self.claim.get("assume", ())]
-            lines += [f"  before  {self.claim['before']}", f"  after   {self.claim['after']}"]
-        return "\n".join([*lines, f"  {self.message}", f"  reproduce: python {repro}"])
+        lines += [f"  {line}" for line in (*self.evidence(), f"reproduce: python {repro}")]
+        return "\n".join(lines)
+
+    def evidence(self) -> list[str]:
+        """The claim, if there is one, and what went wrong."""
+        if not self.claim:
+            return [self.message]
+        facts = [
+            " <= ".join(str(part) for part in (low, name, high) if part is not None)
+            for name, (low, high) in self.claim["vars"].items()
+            if (low, high) != (None, None)
+        ]
+        given = [f"given   {fact}" for fact in (*facts, *self.claim.get("assume", ()))]
+        return [*given, f"before  {self.claim['before']}", f"after   {self.claim['after']}", self.message]

@@ -68,7 +68,10 @@ def fault_in_child():
         return f"the process died with status {process.exitcode}"
     finally:
         process.kill()
-    return "raised %s: %s" % raised if raised and raised[0] == ERROR else None
+    if raised and raised[0] == ERROR:
+        return "raised %s: %s" % raised
+    if raised and raised[0] in ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError"):
+        raise RuntimeError("this version of the target has another interface")
 """
 
 
