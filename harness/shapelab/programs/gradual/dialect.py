@@ -53,6 +53,8 @@ class _Nodes:
         self._walk, self._step = walk, step
 
     def __call__(self, op: str, *args: Any, **kwargs: Any) -> Ref:
+        if op == "batch_norm" and not self._walk.is_symbolic and 0 in self._walk.value(args[0]).shape:
+            raise InvalidProgramError("the rules check the channels of an empty batch, and PyTorch does not")
         node = Node(f"{self._step.name}.{len(self._walk.nodes)}", op, args, kwargs)
         self._walk.apply(node)
         return Ref(node.name)
@@ -141,6 +143,8 @@ class GradualDialect(Dialect):
                 continue
             try:
                 refs[step.name] = _apply(walk, step, refs)
+            except InvalidProgramError:
+                continue
             except Rejected:
                 if random.random() < 0.1:  # the program may yet run at other sizes, or be ill typed
                     steps.append(step)

@@ -109,7 +109,7 @@ form(
     "Tp",
     "nn.Embedding(2, {1}) | torch.ne({0}, {0}).long(); F.embedding({0}.ne({0}).long(), torch.zeros(2, {1}))",
     lambda c: (c.between(1, 4),),
-    lambda node, x, width: node("embedding", x, Tensor((2, width))),
+    lambda node, x, width: node("embedding", node("ne", x, x), Tensor((2, width))),
 )
 form(
     "layer_norm",
