@@ -19,14 +19,19 @@ class Builder:
         self._values = interpret(start, start.example)
         self._built = {(step.op, repr(step.args)): step.name for step in start.steps}
         self._unbacked = {argument.name for argument in start.inputs if argument.kind == "unbacked"}
+        self._sizes: dict[Operand, int] = {}
         for step in start.steps:
-            self._inherit_backing(step)
+            self._describe(step)
 
     def program(self) -> Program:
         return replace(self._start, inputs=tuple(self.inputs), steps=tuple(self.steps))
 
     def value(self, operand: Operand) -> Any:
         return self._values[operand] if isinstance(operand, str) else operand
+
+    def size(self, operand: Operand) -> int:
+        """The leaves of its expression, written out in full."""
+        return self._sizes.get(operand, 1)
 
     def has_hint(self, operand: Operand) -> bool:
         return operand not in self._unbacked
@@ -65,7 +70,7 @@ class Builder:
             self.steps.append(step)
             self._values[step.name] = value
             self._built[key] = step.name
-            self._inherit_backing(step)
+            self._describe(step)
         return self._built[key]
 
     def _meeting(self, relation: str, operand: Operand) -> Any:
@@ -75,7 +80,8 @@ class Builder:
             return operand
         return self.emit("add", operand, 2) if value == 0 else self.emit("mul", operand, -1)
 
-    def _inherit_backing(self, step: Step) -> None:
+    def _describe(self, step: Step) -> None:
+        self._sizes[step.name] = sum(map(self.size, step.args))
         if self._unbacked.intersection(step.uses):
             self._unbacked.add(step.name)
 

@@ -14,6 +14,8 @@ from shapelab.programs.scalar.operators import OPERATORS
 from shapelab.programs.scalar.palette import choose_inputs, choose_palette, weighted
 
 MAX_STEPS = 40
+# In leaves. Past these an expression costs a target much, and shows little that its parts would not.
+_MAX_FACTOR_SIZE, _MAX_SUBJECT_SIZE = 5, 12
 _FLOATS = (0.5, 0.25, 0.75, 1.5, 2.0, 1.0, 0.1, 0.7, 1 / 3, -0.5, -1.0)
 _QUESTIONS = {"branch": 8, "static": 7, "bounds": 6, "simplify": 2, "specialize": 1, "check": 2}
 _RELATIONS = ("eq", "eq", "ne", "lt", "le", "gt", "ge")
@@ -25,6 +27,7 @@ class Writer:
         self._emit = builder.emit
         self._random = random
         self._palette = choose_palette(random, builder.operators)
+        self._style = self._palette.style
         self._factors: list[str] = []
         self._results: list[str] = []
         self._conditions: list[str] = []
@@ -35,11 +38,11 @@ class Writer:
         for argument in choose_inputs(self._random, input_kinds, self._palette):
             self._builder.declare(argument)
             self._factors.append(argument.name)
-        if self._chance(0.45):
+        if not self._bare() and self._chance(0.55):
             self._factors.append(self._linear())
-        for _ in range(self._pick((0, 0, 0, 1, 1, 2)) * self._learns):
+        for _ in range(self._pick(self._style.facts) * self._learns):
             self._learn(self._fact())
-        for _ in range(self._pick((1, 2, 2, 2, 3, 3))):
+        for _ in range(self._pick(self._style.rounds)):
             self._round()
         self._question()
 
@@ -56,11 +59,16 @@ class Writer:
             result = self._featured(self._pick(self._palette.operators))
             if isinstance(result, str):
                 self._results.append(result)
-            if self._learns and self._chance(0.25):
+                if self._supported("bounds") and self._chance(self._style.asks_range):
+                    self._emit("bounds", result)
+            if self._learns and self._style.facts[-1] and self._chance(0.2):
                 self._learn(self._fact())
 
     def _chance(self, probability: float) -> bool:
         return self._random.random() < probability
+
+    def _bare(self) -> bool:
+        return self._chance(self._style.bare)
 
     def _pick(self, options: Any) -> Any:
         return self._random.choice(options)
@@ -74,11 +82,13 @@ class Writer:
         return self._palette.constant(self._random)
 
     def _factor(self) -> str:
-        return str(self._pick(self._results if self._results and self._chance(0.3) else self._factors))
+        small = [result for result in self._results if self._builder.size(result) <= _MAX_FACTOR_SIZE]
+        return str(self._pick(small if small and self._chance(0.3) else self._factors))
 
     def _subject(self) -> str:
         """The latest result, mostly: what the next operator or question is about."""
-        return self._results[-1] if self._results and self._chance(0.8) else self._factor()
+        fits = self._results and self._builder.size(self._results[-1]) <= _MAX_SUBJECT_SIZE
+        return self._results[-1] if fits and self._chance(0.8) else self._factor()
 
     def _scaled(self, operand: Operand) -> Any:
         constant = self._constant()
@@ -91,16 +101,21 @@ class Writer:
         return self._emit("sub" if self._chance(0.1 + self._palette.negative / 2) else "add", a, b)
 
     def _linear(self) -> Any:
-        term = self._scaled(self._factor()) if self._chance(0.6) else self._factor()
+        return self._affine(self._factor())
+
+    def _affine(self, operand: Operand) -> Any:
+        term = self._scaled(operand) if self._chance(0.6) else operand
         return self._plus(*self._shuffled(term, self._constant() if self._chance(0.75) else self._product()))
 
     def _product(self, first: Operand | None = None) -> Any:
         product = self._factor() if first is None else first
-        if self._chance(0.35):
+        if self._builder.size(product) <= _MAX_FACTOR_SIZE and self._chance(0.3):
             product = self._emit("mul", product, self._factor())
         return self._scaled(product) if self._chance(0.5) else product
 
     def _sum(self, first: Operand) -> Any:
+        if self._bare():
+            return first
         terms = [self._product(first)]
         for _ in range(self._pick((0, 0, 1, 1, 1, 2))):
             terms.append(self._constant() if self._chance(0.45) else self._product())
@@ -111,11 +126,15 @@ class Writer:
             return self._pick(self._divisors)
         if self._chance(0.55):
             return self._constant()
-        return self._product() if self._chance(0.85) else self._linear()
+        if self._bare():
+            return self._factor()
+        return self._product() if self._chance(0.8) else self._linear()
 
     def _dividend(self, divisor: Operand) -> Any:
-        if self._results and self._chance(0.6):
+        if self._results and self._chance(0.55):
             return self._subject() if self._chance(0.55) else self._sum(self._subject())
+        if self._bare():
+            return self._factor()
         match self._random.randrange(12):
             case 0 if isinstance(divisor, str):
                 return self._constant()
@@ -214,9 +233,9 @@ class Writer:
         return self._emit(self._pick(self._supported(*_RELATIONS)), *self._shuffled(left, right))
 
     def _condition(self) -> Any:
-        left = self._subject() if self._chance(0.7) else self._sum(self._subject())
+        left = self._subject() if self._chance(0.65) else self._affine(self._subject())
         condition = self._compare(left, self._partner(left))
-        connectives = self._supported("both", "either", "both", "either", "negate", "eq", "ne")
+        connectives = self._supported(*["both", "either"] * 4, "negate", "negate", "eq", "ne")
         if self._supported("both") and self._chance(0.15):
             op = self._pick(connectives)
             other = self._pick(self._conditions) if self._conditions and self._chance(0.5) else None
@@ -286,13 +305,13 @@ class Writer:
     def _question(self) -> None:
         """End by putting the results to use."""
         weights = {op: _QUESTIONS[op] for op in self._supported(*_QUESTIONS)} or {"lt": 1}
-        for _ in range(self._pick((1, 2, 2, 3)) if self._learns else 1):
-            op = weighted(self._random, weights)
+        for _ in range(self._pick(self._style.questions) if self._learns else 1):
+            op = "static" if self._conditions and self._chance(0.2) else weighted(self._random, weights)
             subject = self._subject()
             if op in ("branch", "check"):
                 self._learn(self._condition() if self._chance(0.7) else self._fact())
             elif op in ("static", "lt"):
-                reuse = self._conditions and self._chance(0.4)
+                reuse = self._conditions and self._chance(0.55)
                 self._ask(self._neighbour(self._pick(self._conditions)) if reuse else self._condition())
             elif op != "specialize" or self._builder.has_hint(subject):
                 self._emit(op, subject)

@@ -50,7 +50,28 @@ def weighted(random: Random, weights: Mapping[T, int]) -> T:
 
 
 @dataclass(frozen=True)
+class Style:
+    """Where a program spends its steps. A target's cost grows faster than a program's size, so each
+    program presses on one kind of rule. The tuples are counts to choose from; the floats are chances."""
+
+    facts: tuple[int, ...]
+    rounds: tuple[int, ...]  # of a featured operator
+    questions: tuple[int, ...]
+    bare: float  # an operand is a single value, and no sum of products
+    ranged: float  # an input has a declared range
+    asks_range: float  # each result's range is asked for
+
+
+_FOLDS = Style((0,), (2, 2, 3, 3, 4), (0, 0, 1), bare=0.15, ranged=0.15, asks_range=0.1)
+_RANGES = Style((0, 0, 0, 1), (2, 3, 4), (0, 0, 1), bare=0.85, ranged=0.95, asks_range=0.9)
+_REASONING = Style((1, 1, 2), (0, 1, 1), (1, 2, 2), bare=0.65, ranged=0.15, asks_range=0.2)
+_MIXED = Style((0, 0, 1), (1, 2, 2), (1, 1, 2), bare=0.35, ranged=0.2, asks_range=0.1)
+_STYLES = {_FOLDS: 6, _RANGES: 4, _REASONING: 6, _MIXED: 4}
+
+
+@dataclass(frozen=True)
 class Palette:
+    style: Style
     operators: list[str]
     constants: list[int]
     negative: float  # the chance that a constant is negated
@@ -62,7 +83,10 @@ class Palette:
 
 
 def choose_palette(random: Random, operators: frozenset[str]) -> Palette:
-    featured = {op: weight for op, weight in _FEATURED.items() if op in operators}
+    # A target that keeps no facts and gives no ranges has only its folds to test.
+    style = _FOLDS if operators.isdisjoint({"branch", "check", "bounds"}) else weighted(random, _STYLES)
+    # Every operator has a range rule, however few folds it has.
+    featured = {op: weight + 4 * (style is _RANGES) for op, weight in _FEATURED.items() if op in operators}
     chosen = [weighted(random, featured) for _ in range(random.choice((1, 1, 2, 2, 2, 3)))]
     a, b = random.choice(_BASES), random.choice(_BASES)
     match random.randrange(10):
@@ -76,12 +100,14 @@ def choose_palette(random: Random, operators: frozenset[str]) -> Palette:
     edge = random.choice(EDGES) if random.random() < (0.3 if rounds else 0.06) else None
     if edge and random.random() < 0.6:
         constants += [edge + random.randint(-1, 1), edge + 1]
-    return Palette(chosen, constants, random.choice((0, 0, 0.15, 0.3, 0.5)), edge)
+    return Palette(style, chosen, constants, random.choice((0, 0, 0.15, 0.3, 0.5)), edge)
 
 
 def choose_inputs(random: Random, kinds: tuple[str, ...], palette: Palette) -> list[Input]:
     inputs: list[Input] = []
     weights = {kind: _INPUT_KINDS[kind] for kind in kinds}
+    if palette.style is _RANGES and len(kinds) > 1:
+        weights["size"] = int("size" in kinds)  # it is never negative
     kind = weighted(random, weights)
     for index in range(random.choice((1, 1, 2, 2, 2, 2, 3, 3))):
         if index and random.random() < 0.35:
@@ -90,7 +116,7 @@ def choose_inputs(random: Random, kinds: tuple[str, ...], palette: Palette) -> l
         if kind != "size" and random.random() < (0.45 if kind == "integer" else 0.2):
             example = -example
         example = abs(example) if kind == "size" else example
-        ranged = random.random() < (0.8 if kind == "unbacked" else 0.15)
+        ranged = random.random() < max(palette.style.ranged, 0.7 * (kind == "unbacked"))
         options = _range_around(random, example, palette) if ranged else {}
         if kind == "size" and options.get("low", 0) < 0:
             del options["low"]
@@ -117,8 +143,8 @@ def _example(random: Random, palette: Palette, earlier: list[Input]) -> int:
 
 def _range_around(random: Random, example: int, palette: Palette) -> dict[str, int]:
     reach = (0, 1, 2, 5, min(random.choice(palette.constants), 2**20))
-    low = random.choice([example - random.choice(reach), *(n for n in (0, 0, 1, 2, -3) if n <= example)])
-    high = random.choice([example + random.choice(reach), *(n for n in (0, -1) if n >= example)])
+    low = random.choice([example - random.choice(reach), *(n for n in (0, 0, 1, 2, -3, -8) if n <= example)])
+    high = random.choice([example + random.choice(reach), *(n for n in (0, -1, 4) if n >= example)])
     high = min(max(high, low + 1), 2**63 - 2)
     return random.choice(
         ({"low": low}, {"low": low, "high": high}, {"low": low, "high": high}, {"high": high})

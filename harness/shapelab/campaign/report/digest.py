@@ -1,0 +1,83 @@
+"""What a report says, read from the store and put in the order in which it needs attention."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import get_args
+
+from shapelab.campaign.baseline import Baseline
+from shapelab.campaign.store import Run, Sample, Store, Stored
+from shapelab.campaign.tally import Tally
+from shapelab.campaign.triage import Status, status_of
+
+STATUSES = get_args(Status)
+
+
+@dataclass(frozen=True)
+class Entry:
+    stored: Stored
+    status: Status
+    link: str
+    accepted: bool  # the baseline lists it, and it has not come back since
+
+
+@dataclass(frozen=True)
+class Change:
+    """One target's latest run against the one before, whatever a baseline says.
+
+    `versions` gives the old and the new version of each package that differs.
+    """
+
+    target: str
+    latest: Run
+    previous: Run | None
+    counts: Counter[str]
+    versions: dict[str, tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Digest:
+    """`current` holds the latest run of each target, and `tally` their sum."""
+
+    runs: list[Run]
+    current: list[Run]
+    samples: dict[int, list[Sample]]
+    tally: Tally
+    entries: list[Entry]
+    changes: list[Change]
+
+
+def digest_of(store: Store, baseline: Baseline | None = None) -> Digest:
+    # Findings first: a campaign may be writing, and a finding's run is always stored before it.
+    findings, runs = store.findings(), store.runs()
+    latest = {target: run.id for run in runs for target in run.cursors}
+    current = [run for run in runs if run.id in latest.values()]
+    tally = Tally()
+    for run in current:
+        tally.add(run.tally)
+    entries = [_entry(stored, latest.get(stored.finding.target, 0), baseline) for stored in findings]
+    entries.sort(key=lambda entry: STATUSES.index(entry.status))
+    changes = [_change(target, runs, findings) for target in sorted(latest)]
+    return Digest(runs, current, {run.id: store.samples(run.id) for run in runs}, tally, entries, changes)
+
+
+def _entry(stored: Stored, latest_run: int, baseline: Baseline | None) -> Entry:
+    status = status_of(stored, latest_run, baseline)
+    listed = (baseline or {}).get(stored.finding.id, {})
+    return Entry(stored, status, listed.get("link") or "", bool(listed) and status in ("known", "flaky"))
+
+
+def _change(target: str, runs: list[Run], findings: list[Stored]) -> Change:
+    *earlier, latest = (run for run in runs if target in run.cursors)
+    previous = earlier[-1] if earlier else None
+    counts: Counter[str] = Counter()
+    for stored in findings:
+        fixed_long_ago = stored.state == "fixed" and (stored.changed_run or 0) < latest.id
+        if stored.finding.target == target and not fixed_long_ago:
+            counts[status_of(stored, latest.id)] += 1
+    others = latest.cursors.keys() - {target, "sympy"}  # every target rests on sympy and z3
+    versions = {
+        name: (old, latest.versions[name])
+        for name, old in (previous.versions if previous else {}).items()
+        if name not in others and latest.versions.get(name, old) != old
+    }
+    return Change(target, latest, previous, counts, versions)
