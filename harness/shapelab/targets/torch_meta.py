@@ -50,11 +50,13 @@ def _spellings(program: Program) -> tuple[dict[str, Spelling], dict[str, Spellin
 
 class TorchMetaTarget(Target):
     name = "torch-meta"
-    # Filling the dispatch cache takes half of a program's time, so most go without.
+    # PyTorch's time goes on symbolic sizes and on filling its dispatch cache, so most programs spare it.
     dialect = TensorDialect(
-        {"api": ("torch", "torch", "_refs", "_prims"), "cache": (False, False, False, True)}
+        settings={"api": ("torch", "torch", "_refs", "_prims"), "cache": (False, False, False, True)},
+        symbolic_shares=(0.1, 0.1, 0.2, 0.3, 0.7),
     )
     distribution = "torch"
+    time_limit = 60.0  # a few ops on five symbolic sizes can take it many seconds
     modules = (
         "torch._decomp",
         "torch._meta_registrations",

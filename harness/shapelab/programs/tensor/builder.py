@@ -16,8 +16,9 @@ _EXAMPLES = (0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 6, 6, 7, 8, 9, 1
 
 
 class Builder:
-    def __init__(self, program: Program, random: Random) -> None:
+    def __init__(self, program: Program, random: Random, symbolic_share: float = 0.8) -> None:
         self.random = random
+        self._symbolic_share = symbolic_share
         self._start = program
         self.inputs = list(program.inputs)
         self.steps: list[Step] = []
@@ -68,11 +69,11 @@ class Builder:
         if self.inputs and self.chance(0.2) and (old := self.random.choice(self.inputs)).example >= at_least:
             return old.name
         example = max(self.random.choice(_EXAMPLES), at_least)
-        return example if self.chance(0.2) else self.new_size(example)
+        return self.new_size(example) if self.chance(self._symbolic_share) else example
 
     def number(self, value: int) -> SizeArg:
         """`value`, as a constant or now and then as a size that may change."""
-        return self.new_size(value) if value >= 0 and self.chance(0.2) else value
+        return self.new_size(value) if value >= 0 and self.chance(self._symbolic_share / 4) else value
 
     def size_of(self, tensor: str, dim: int) -> SizeArg:
         """Mostly the size itself, and sometimes its present value, which then needs a guard."""

@@ -23,14 +23,18 @@ _UNSUITED = (InvalidProgramError, IndexError, TensorError)
 
 @dataclass(frozen=True)
 class TensorDialect(Dialect):
-    """`settings` lists the values that each of a program's options may take."""
+    """`settings` lists the values that each of a program's options may take.
+
+    Each program draws one of `symbolic_shares`: how many of its sizes are inputs rather than constants.
+    """
 
     settings: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    symbolic_shares: Sequence[float] = (0.5, 0.8, 1.0)
     name: str = "tensor"
 
     def generate(self, random: Random) -> Program:
         options = {key: random.choice(values) for key, values in self.settings.items()}
-        builder = Builder(Program(self.name, (), (), options), random)
+        builder = Builder(Program(self.name, (), (), options), random, random.choice(self.symbolic_shares))
         while not builder.steps:
             rank = random.choice((0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5))
             with _undone_if_unsuited(builder):
@@ -42,7 +46,7 @@ class TensorDialect(Dialect):
         return builder.program()
 
     def extend(self, program: Program, random: Random) -> Program:
-        builder = Builder(program, random)
+        builder = Builder(program, random, random.choice(self.symbolic_shares))
         if builder.tensors() and len(program.steps) < _MAX_STEPS and None not in builder.values.values():
             _add_call(builder)
         return builder.program()

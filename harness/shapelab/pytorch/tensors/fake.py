@@ -51,10 +51,8 @@ class FakeRun:
         values = self._substitution(point)
         try:
             return all(guard.expr.xreplace(values) for guard in self.env.guards)
-        except (
-            ZeroDivisionError,
-            AssertionError,
-        ):  # PyTorch's Mod asserts that its operands are not negative
+        except (ZeroDivisionError, AssertionError):
+            # PyTorch's Mod asserts that its operands are not negative.
             return False
 
     def reader(self, point: Mapping[str, int]) -> Callable[[Any], int]:
