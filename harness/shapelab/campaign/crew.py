@@ -88,7 +88,7 @@ class Crew:
 
     def call(self, target: str, job: Callable[..., T], *args: object, seconds: float = 0) -> T:
         """`job(target, settings, *args)` in a worker. `seconds` is what it needs beyond one program."""
-        patience = seconds + 60 + 2 * self.settings.time_limit + 30 * self.settings.timeout
+        patience = seconds + 60 + 4 * self.settings.time_limit + 30 * self.settings.timeout
         worker = self._loaded_worker(target)
         try:
             result: T = worker.ask((job, args), patience)

@@ -22,6 +22,8 @@ from shapelab.targets import Fault, Target, Trace
 
 _HARNESS = tuple(str(Path(str(package.__file__)).parent) + "/" for package in (shapelab, shapeproof))
 _SAMPLES = 8
+_BLOCKED_SHARE = 0.02
+WALL_CLOCK_FACTOR = 3  # however busy the machine, no program gets more than this many time limits
 
 
 class Hung(BaseException):
@@ -42,19 +44,26 @@ def source_paths(modules: tuple[str, ...]) -> tuple[str, ...]:
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Raise `Hung` after `seconds`. The stack is sampled on the way, to find the call that is stuck."""
+    """Raise `Hung` after `seconds` of work or of being blocked. Waiting for a busy processor is neither.
+
+    The stack is sampled on the way, to find the call that is stuck.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     samples: list[list[FrameType]] = []
+    interval, spent, last_tick = seconds / _SAMPLES, 0.0, time.process_time()
 
     def tick(_: int, frame: FrameType | None) -> None:
+        nonlocal spent, last_tick
+        worked, last_tick = time.process_time() - last_tick, time.process_time()
+        spent += worked if worked > interval * _BLOCKED_SHARE else interval
         samples.append([outer for outer, _ in traceback.walk_stack(frame)])
-        if len(samples) >= _SAMPLES:
-            raise Hung([outer for outer in samples[-1] if outer in samples[_SAMPLES // 4]])
+        if spent >= 0.95 * seconds or len(samples) >= _SAMPLES * WALL_CLOCK_FACTOR:
+            raise Hung([outer for outer in samples[-1] if outer in samples[len(samples) // 4]])
 
     previous = signal.signal(signal.SIGALRM, tick)
-    signal.setitimer(signal.ITIMER_REAL, seconds / _SAMPLES, seconds / _SAMPLES)
+    signal.setitimer(signal.ITIMER_REAL, interval, interval)
     try:
         yield
     finally:

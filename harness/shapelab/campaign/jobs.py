@@ -12,6 +12,7 @@ from random import Random
 
 from shapelab.campaign.branches import watcher_for
 from shapelab.campaign.distilling import distil, first_fault
+from shapelab.campaign.failures import WALL_CLOCK_FACTOR
 from shapelab.campaign.isolation import run_isolated, script_shows_fault
 from shapelab.campaign.judge import Examination
 from shapelab.campaign.settings import Settings
@@ -25,7 +26,7 @@ from shapelab.targets import Fault, Target
 from shapeproof.errors import InternalError
 
 _MAX_SIBLINGS = 16
-_WATCHDOG_GRACE = 2.0
+_WATCHDOG_GRACE = 1.0
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,9 @@ def _lead(target: Target, program: Program, fault: Fault, fatal: bool = False) -
 def _watched(target: Target, settings: Settings, traced: bool) -> Iterator[None]:
     with ExitStack() as stack:
         # A loop in C never lets Python's signal handler run; this watchdog ends the process regardless.
-        faulthandler.dump_traceback_later(settings.time_limit + _WATCHDOG_GRACE, exit=True)
+        faulthandler.dump_traceback_later(
+            settings.time_limit * WALL_CLOCK_FACTOR + _WATCHDOG_GRACE, exit=True
+        )
         stack.callback(faulthandler.cancel_dump_traceback_later)
         if traced:
             stack.enter_context(watcher_for(target.modules).watching())
