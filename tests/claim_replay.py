@@ -1,5 +1,6 @@
 """States corpus claims with a shape engine's own values, to see whether the engine can settle them."""
 
+import math
 from functools import reduce
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def identities():
 def _apply(env, op, args):
     """A claim's `/` is exact and SymInt's rounds, so a rounded ratio is stated as an integer division."""
     match op:
+        case Op.MUL:
+            return math.prod(args)
         case Op.EXACT_DIV:
             return tuple(args)
         case Op.FLOOR:

@@ -31,13 +31,14 @@ from shapeproof.printing import show
 from shapeproof.semantics import Point, evaluate
 from shapeproof.terms import Term
 
+_SECONDS_A_QUESTION = 0.5
 _NAME = re.compile(r"\b[A-Za-z_]\w*")
 _FROM_MATH = {name: f"math.{name}" for name in ("ceil", "floor", "sqrt", "trunc")}
 
 
 @cache
 def _shared_prover() -> Prover:
-    return Prover()
+    return Prover(timeout=_SECONDS_A_QUESTION)
 
 
 def _integer_range(name: str, low: int | None, high: int | None) -> ValueRange:

@@ -54,7 +54,8 @@ class Ledger:
             self.steps.append(Step(site, claim))
         if self.mode != "strict" or claim.before is claim.after:
             return True
-        verdict = self.prover.check(claim)
+        # A step is worth little, and costs nothing to leave out, so it never waits for z3.
+        verdict = self.prover.check(claim, quick=True)
         if verdict.witness is not None:
             raise ValidationError(site, claim, verdict.witness)
         if not verdict:

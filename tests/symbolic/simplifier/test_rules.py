@@ -12,7 +12,10 @@ from shapelab.symbolic import (
     sym_min,
 )
 from shapelab.symbolic.simplifier.rules import RULES
-from shapeproof import Prover, prove
+from shapeproof import Claim, Prover, terms
+from shapeproof.parsing import parse
+
+PROVER = Prover()
 
 # The rule, an expression in the sizes n and m and the integer k, and what it becomes.
 EXAMPLES = [
@@ -57,8 +60,11 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=lambda rule: rule.name)
-def test_the_statement_of_a_rule_is_true(rule):
-    assert prove(rule.statement, assume=[rule.when])
+def test_the_statement_of_a_rule_is_true_where_it_is_defined(rule):
+    statement, when = parse(rule.statement), parse(rule.when)
+    anywhere = dict.fromkeys(terms.variables(statement, when), (None, None))
+    verdict = PROVER.check(Claim("equal", statement, terms.TRUE, anywhere, [when]))
+    assert verdict and verdict.inhabited
 
 
 @pytest.mark.parametrize(("rule", "build", "expected"), EXAMPLES, ids=[example[0] for example in EXAMPLES])
@@ -66,8 +72,7 @@ def test_a_rule_rewrites_and_is_proved(rule, build, expected):
     env = ShapeEnv("record")
     assert str(build(env.size("n", 12), env.size("m", 3), env.integer("k", -5))) == expected
     assert rule in {step.site for step in env.steps}
-    prover = Prover()
-    assert [step for step in env.steps if not prover.check(step.claim)] == []
+    assert [step for step in env.steps if not PROVER.check(step.claim)] == []
 
 
 def test_a_product_of_sums_is_not_expanded_without_end():
