@@ -112,6 +112,7 @@ _RULES: Rules = {
     sympy.Piecewise: _piecewise,
     sympy.UnevaluatedExpr: terms.as_term,
 }
+_MAX_REMEMBERED = 200_000
 _SIGN_FACTS = {"positive": terms.gt, "negative": terms.lt, "nonnegative": terms.ge, "nonpositive": terms.le}
 
 
@@ -144,6 +145,8 @@ class Bridge:
             return expression
         if not isinstance(expression, sympy.Basic):
             return self._build(terms.const, expression, [expression])
+        if len(self._terms) > _MAX_REMEMBERED and expression not in self._terms:
+            self._terms = {}
         done = self._terms
         pending = [expression]
         while pending:
@@ -155,7 +158,9 @@ class Bridge:
             if waiting := [part for part in parts if isinstance(part, sympy.Basic) and part not in done]:
                 pending += reversed(waiting)
             else:
-                done[pending.pop()] = self._translate(node, [self.term(part) for part in parts])
+                done[pending.pop()] = self._translate(
+                    node, [done[part] if isinstance(part, sympy.Basic) else self.term(part) for part in parts]
+                )
         return done[expression]
 
     def claim(

@@ -12,7 +12,9 @@ MAX_EXPANDED_EXPONENT = 64
 
 _ON_INTEGERS = {
     **{op: op.value for op in (Op.ADD, Op.MUL, Op.LT, Op.LE, Op.GT, Op.GE)},
-    **{Op.NEG: "-", Op.EQ: "=", Op.NE: "distinct"},
+    Op.NEG: "-",
+    Op.EQ: "=",
+    Op.NE: "distinct",
 }
 _ON_TRUTHS = {Op.AND: "and", Op.OR: "or", Op.NOT: "not"}
 # z3 knows of these only that they are functions, and what the lemmas say.

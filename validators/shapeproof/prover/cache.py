@@ -19,7 +19,7 @@ class Key:
     names: list[str]
 
 
-def key_of(claim: Claim) -> Key:
+def key_of(claim: Claim, purpose: object) -> Key:
     place: dict[Term, int] = {}
     shape: list[Any] = []
     names = []
@@ -34,7 +34,9 @@ def key_of(claim: Claim) -> Key:
         else:
             shape.append(term)
     limits = None if isinstance(claim.after, Term) else tuple(claim.after)
-    return Key((claim.kind, limits, *[place[root] for root in (*claim.sides, *claim.assume)], *shape), names)
+    return Key(
+        (purpose, claim.kind, limits, *[place[root] for root in (*claim.sides, *claim.assume)], *shape), names
+    )
 
 
 class Cache:

@@ -14,7 +14,7 @@ from shapeproof.mirror.lowering import Obligation, obligation
 from shapeproof.mirror.z3_process import Z3Process
 from shapeproof.prover import points, solver
 from shapeproof.prover.cache import Cache, key_of
-from shapeproof.prover.normal.search import NormalForm
+from shapeproof.prover.normal.search import NormalForm, refutation, refutation_in_general
 from shapeproof.prover.outcome import WALL_CLOCK, Outcome
 from shapeproof.prover.shrinking import complexity, shrink
 from shapeproof.prover.slicing import Parts
@@ -102,7 +102,7 @@ class Prover:
             return Search(impossible=True)
         reason = None
         for group in parts.assumptions(including_related=including_related):
-            outcome = self._decide(group, quick=quick, likely_refuted=True)
+            outcome = self._decide(group, quick=quick, any_point=including_related)
             if outcome.status == "proved":
                 return Search(impossible=True)
             if outcome.witness is not None:
@@ -113,13 +113,14 @@ class Prover:
                 reason = outcome.reason
         return Search(reason=reason) if reason else Search(point)
 
-    def _decide(self, claim: Claim, *, quick: bool, likely_refuted: bool = False) -> Outcome:
+    def _decide(self, claim: Claim, *, quick: bool, any_point: bool = False) -> Outcome:
+        """With `any_point`, a witness is expected and will not be shown, so it need not be small."""
         if self.z3_only and not quick:
             return self._ask_z3(claim, obligation(claim), [])
-        key = key_of(claim)
+        key = key_of(claim, any_point)
         outcome = self._cache.get(key, quick=quick)
         if outcome is None:
-            outcome, was_quick = self._climb(claim, quick=quick, likely_refuted=likely_refuted)
+            outcome, was_quick = self._climb(claim, quick=quick, any_point=any_point)
             self._cache.put(key, outcome, quick=was_quick)
         if self.cross_check and outcome.status != "unknown" and outcome.method != "z3":
             second = self._ask_z3(claim, obligation(claim), [])
@@ -127,11 +128,13 @@ class Prover:
                 raise InternalError(f"{outcome.method} {outcome.status} what z3 {second.status}: {claim}")
         return outcome
 
-    def _climb(self, claim: Claim, *, quick: bool, likely_refuted: bool) -> tuple[Outcome, bool]:
+    def _climb(self, claim: Claim, *, quick: bool, any_point: bool) -> tuple[Outcome, bool]:
         """The outcome, and whether a quick check reaches it."""
-        sampler = points.Sampler(claim) if likely_refuted else None
+        sampler = points.Sampler(claim) if claim.before is FALSE else None
         if sampler and (found := sampler.witnesses(0)):
-            return _refuted(claim, "points", found), True
+            return Outcome("refuted", "points", found[0]) if any_point else _refuted(
+                claim, "points", found
+            ), True
         problem = obligation(claim)
         normal_form = NormalForm(problem)
         if normal_form.refutes_outright():
@@ -154,6 +157,8 @@ class Prover:
                 return _refuted(claim, "points", found), False
             if time.monotonic() > deadline:
                 return Outcome("unknown", "points", reason=WALL_CLOCK), False
+        if (rules := refutation_in_general(problem)) is not None:
+            return Outcome("proved", "normal form", rules=rules), False
         return self._ask_z3(claim, problem, normal_form.residue()), False
 
     def _ask_z3(self, claim: Claim, problem: Obligation, residue: list[Term]) -> Outcome:
@@ -164,12 +169,7 @@ class Prover:
             return _refuted(claim, "z3", [outcome.witness])
         if outcome.status == "unknown" and any(term.sort is Sort.FLOAT for term in claim.subterms):
             exact = obligation(claim, rounding=False)
-            normal_form = NormalForm(exact)
-            if (
-                normal_form.refutes_outright()
-                or normal_form.refutes_by_cases()
-                or solver.refutes(self._z3, exact, self.timeout / 4)
-            ):
+            if refutation(exact) is not None or solver.refutes(self._z3, exact, self.timeout / 4):
                 late = f"; {WALL_CLOCK}" if outcome.reason == WALL_CLOCK else ""
                 return replace(outcome, reason=_OVER_THE_REALS + late)
         return outcome

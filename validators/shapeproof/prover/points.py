@@ -89,7 +89,7 @@ def exhaust(claim: Claim) -> list[Point] | None:
 class Sampler:
     """Rounds of points, from small values to large. The same claim always gets the same points."""
 
-    ROUNDS = ((12, 3), (48, 9), (128, 40), (256, 300))  # how many points, and how far they reach
+    ROUNDS = ((16, 4), (48, 9), (128, 40), (256, 300))  # how many points, and how far they reach
 
     def __init__(self, claim: Claim) -> None:
         self._claim = claim
@@ -114,7 +114,11 @@ class Sampler:
         found = witnesses_among(self._claim, points)
         if found or not self._steering.needed:
             return found
-        return witnesses_among(self._claim, [p for p in points[: count // 2 + 1] if self._steering.steer(p)])
+        # One steered point is enough when any admitted point is a witness.
+        for batch in (points[:1], points[1 : count // 3 + 2]):
+            if found := witnesses_among(self._claim, [p for p in batch if self._steering.steer(p)]):
+                break
+        return found
 
     def _point(self, reach: int, *, wild: bool) -> dict[str, Number]:
         point: dict[str, Number] = {}

@@ -73,27 +73,33 @@ class Steering:
     def _candidates(self, comparison: Term, variable: Term, point: dict[str, Number]) -> list[Number]:
         """Values around the one at which a secant makes the two sides meet."""
         name, start = variable.value, point[variable.value]
-        meeting = Fraction(start)
+        is_float = variable.sort is Sort.FLOAT
+        meeting: Number = start
         if (gap := self._gap(comparison, point)) is not None:
             for step in _STEPS:
                 further = self._gap(comparison, {**point, name: start + step})
                 if further is not None and further != gap:
-                    meeting -= gap * step / (further - gap)
+                    rise, run = gap * step, further - gap
+                    meeting = Fraction(start) - Fraction(rise, run) if is_float else start - rise // run
                     break
         if abs(meeting) > 2**1000:
             return []
-        if variable.sort is Sort.FLOAT:
+        if is_float:
             return [float(meeting + offset) for offset in (0, Fraction(1, 2), Fraction(-1, 2))]
         return [round(meeting) + offset for offset in (0, 1, -1, 2, -2)]
 
-    def _gap(self, comparison: Term, point: Mapping[str, Number]) -> Fraction | None:
+    def _gap(self, comparison: Term, point: Mapping[str, Number]) -> int | Fraction | None:
         if comparison.op not in _COMPARISONS:
             return None
         values = self._values(comparison, point)
         left, right = (values[side] for side in comparison.args)
         if left is None or right is None or TOO_LARGE in (left, right):
             return None
-        return Fraction(left) - Fraction(right)
+        return (
+            left - right
+            if isinstance(left, int) and isinstance(right, int)
+            else Fraction(left) - Fraction(right)
+        )
 
 
 def _conjuncts(facts: Sequence[Term]) -> list[Term]:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from shapeproof.mirror.lowering import Obligation
 from shapeproof.prover.normal import equations, formulas
 from shapeproof.prover.normal import polynomials as poly
+from shapeproof.prover.normal.atoms import Atoms
+from shapeproof.prover.normal.facts import Facts
 from shapeproof.prover.normal.formulas import ALL, ANY, FALSE, NATURAL, NONZERO, TRUE, ZERO, Formula
 from shapeproof.prover.normal.rewriting import Rewriter
-from shapeproof.prover.normal.trail import Contradiction
+from shapeproof.prover.normal.trail import Contradiction, Trail
+from shapeproof.terms import Op, Term, walk
 
 _MAX_ROUNDS = 5
 
@@ -114,3 +118,25 @@ class Case:
                 self.open.pop(disequation, None)
                 self.assume(formulas.natural(poly.shifted(side, -1)))
                 return
+
+
+def start(problem: Obligation, order: list[Term], trail: Trail) -> Case:
+    """A case that knows only the variables' ranges."""
+    names = [term.value for term in order if term.op is Op.VAR]
+    divisors = [
+        term.args[1]
+        for term in order
+        if term.op in (Op.FLOOR_DIV, Op.MOD) and term.args[1].op is not Op.CONST
+    ]
+    dividing = {term.value for term in walk(*divisors) if term.op is Op.VAR}
+    ranges = {name: problem.integers.get(name, (None, None)) for name in names}
+    # Sizes and divisors are eliminated last: as coefficients of the others, their signs are known.
+    names.sort(key=lambda name: (name not in dividing, ranges[name][0] is None or (ranges[name][0] or 0) < 1))
+    facts = Facts(Atoms(trail))
+    variables = {name: facts.atoms.variable(name) for name in names}
+    for name, (low, high) in ranges.items():
+        facts.ranges[variables[name]] = (
+            None if low is None else int(low),
+            None if high is None else int(high),
+        )
+    return Case(Rewriter(facts, variables))

@@ -61,12 +61,16 @@ def _is_remainder(facts: Facts, p: Poly, variable: int, quotient: int) -> bool:
 def _replace_product(facts: Facts, p: Poly) -> list[Formula]:
     """`a * b == d * q` lets a quotient see that `a * b * x` is a multiple of `d`."""
     ranks = facts.atoms.ranks
-    for head in sorted((m for m in p if len(m) > 1), key=lambda m: max(ranks[number] for number in m)):
-        rest = {monomial: c for monomial, c in p.items() if monomial != head}
-        is_new = head not in facts.product_rules and len(facts.product_rules) < _MAX_PRODUCT_RULES
-        if is_new and poly.atoms_of(rest).isdisjoint(head) and facts.trail.applies(SOLVE, abs(p[head]) == 1):
-            low, high = facts.interval({head: 1})
-            facts.product_rules[head] = value = poly.scaled(rest, -p[head])
+    for head in sorted(
+        (m for m in p if m), key=lambda m: (abs(p[m]) > 1, max(ranks[number] for number in m))
+    ):
+        size, sign = abs(p[head]), 1 if p[head] > 0 else -1
+        value = {monomial: -sign * c for monomial, c in p.items() if monomial != head}
+        is_new = (head, size) not in facts.product_rules and len(facts.product_rules) < _MAX_PRODUCT_RULES
+        is_circular = any(poly.without(monomial, head) is not None for monomial in value)
+        if is_new and not is_circular and (len(head) > 1 or any(len(monomial) > 1 for monomial in value)):
+            low, high = facts.interval({head: size})
+            facts.product_rules[head, size] = value
             facts.changed()
             ends = [(side, end) for side, end in ((1, low), (-1, high)) if end is not None]
             return [

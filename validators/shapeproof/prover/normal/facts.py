@@ -48,7 +48,7 @@ class Facts:
         self.ranges: dict[int, Interval] = {}
         self.nonzero: set[Frozen] = set()
         self.replacements: dict[int, Poly] = {}
-        self.product_rules: dict[Monomial, Poly] = {}
+        self.product_rules: dict[tuple[Monomial, int], Poly] = {}
         self.pinned: list[Poly] = []  # found to be zero; the search takes them from here
         self._filed: dict[int, tuple[_Bound, ...]] = {}
         self._offsets: dict[Frozen, int] = {}  # the least c for which p + c >= 0 is known
@@ -105,26 +105,39 @@ class Facts:
 
     def is_tangled(self, p: Poly) -> bool:
         """Whether elimination may know more about `p` than its interval does."""
-        table = self.atoms.table
-        return len(p) > 1 and any(atom in self._filed or table[atom].args for atom in poly.atoms_of(p))
+        if len(p) - (() in p) < 2 and not self._filed:
+            return False
+        seen: set[int] = set()
+        for atom in poly.atoms_of(p):
+            parts = self.atoms.table[atom].inside | {atom}
+            if not (seen.isdisjoint(parts) and self._filed.keys().isdisjoint(parts)):
+                return True
+            seen |= parts
+        return False
 
     def positive(self, p: Poly) -> bool:
-        return self.natural(poly.shifted(p, -1))
+        value = poly.as_constant(p)
+        return self.natural(poly.shifted(p, -1)) if value is None else value > 0
 
     def at_most(self, p: Poly, limit: int) -> bool:
         return self.natural(poly.shifted(poly.negative(p), limit))
 
     def sign(self, p: Poly) -> int:
         """1 or -1 if `p` is known to be strictly on that side of zero, and otherwise 0."""
+        if (value := poly.as_constant(p)) is not None:
+            return (value > 0) - (value < 0)
         return 1 if self.positive(p) else -1 if self.natural(poly.complement(p)) else 0
 
     def natural(self, p: Poly) -> bool:
         """Whether `p >= 0` is known."""
+        table = self.atoms.table
         low, high = self.interval(p)
         if low is not None and low >= 0:
             return self.trail.applies(INTERVALS)
         if high is not None and high < 0:
             return False
+        if all(len(m) < 2 and not (m and (m[0] in self._filed or table[m[0]].args)) for m in p):
+            return False  # the interval is exact
         p = poly.tightened(p)
         key = poly.freeze(p)
         if key not in self._answers:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from shapeproof.prover.normal import polynomials as poly
 from shapeproof.prover.normal.facts import Facts
@@ -109,10 +110,7 @@ class Quotients:
 
     def _in_steps(self, n: Poly, d: Poly, present: set[int]) -> Poly | None:
         """Divides by one factor of `d` first, where that needs no atom that is not `present` already."""
-        content = poly.content(d)
-        shares = {math.gcd(content, c) for monomial, c in n.items() if monomial}
-        steps = [poly.constant(share) for share in sorted(shares - {1})]
-        for factor in [*poly.factors(d), *steps]:
+        for factor in _partial_divisors(n, d):
             factor = poly.negative(factor) if self._facts.sign(factor) < 0 else factor
             cofactor = poly.exact_quotient(d, factor)
             if cofactor is None or cofactor == poly.ONE or not poly.divide(n, factor)[0]:
@@ -159,6 +157,23 @@ class Quotients:
         multiples = poly.exactly_over(poly.subtract(form, self._atoms.table[number].args[0]), size)
         result = poly.add(multiples, poly.of_atom(number))
         return self._reflected(result) if is_reflected else result
+
+
+def _partial_divisors(n: Poly, d: Poly) -> Iterator[Poly]:
+    """Divisors of `d` that some of `n` may be a multiple of."""
+    parts, content = poly.factors(d), poly.content(d)
+    shared = [
+        poly.constant(share) for share in sorted({math.gcd(content, c) for m, c in n.items() if m} - {1})
+    ]
+    shared = parts + shared
+    if len(parts) + (content > 1) > 1:
+        for monomial, c in n.items():
+            factor, rest = poly.constant(math.gcd(content, c)), monomial
+            for part in parts:
+                if (smaller := poly.without(rest, poly.leading(part))) is not None:
+                    factor, rest = poly.multiply(factor, part), smaller
+            shared += [factor] if rest != monomial else []
+    return iter({poly.freeze(factor): factor for factor in shared}.values())
 
 
 def _divide_by_constant(n: Poly, size: int) -> tuple[Poly, Poly]:

@@ -150,8 +150,8 @@ class Rewriter:
         return self._substituted({(self._atoms.compound(Op.IF, then, otherwise, condition=condition),): 1})
 
     def _reduced(self, p: Poly) -> Poly:
-        for head, value in self.facts.product_rules.items():
-            cofactor, rest = poly.divide(p, {head: 1})
+        for (head, c), value in self.facts.product_rules.items():
+            cofactor, rest = poly.divide(p, {head: c})
             p = poly.add(rest, poly.multiply(cofactor, self._substituted(value))) if cofactor else p
         return p
 

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 
 from shapeproof.mirror.lowering import Obligation
 from shapeproof.prover.normal import splits
-from shapeproof.prover.normal.atoms import Atoms
-from shapeproof.prover.normal.cases import Case
-from shapeproof.prover.normal.facts import Facts
+from shapeproof.prover.normal.cases import Case, start
 from shapeproof.prover.normal.formulas import Formula
+from shapeproof.prover.normal.generalizing import generalized
 from shapeproof.prover.normal.residue import residue
-from shapeproof.prover.normal.rewriting import Rewriter
 from shapeproof.prover.normal.trail import Contradiction, GiveUp, Trail
 from shapeproof.terms import Op, Term, walk
 
@@ -22,6 +20,17 @@ _SPLITTING_BUDGET = 60_000
 _MAX_DEPTH = 16
 _MAX_GUESSES = 4  # splits, along one path, that no condition asked for
 _GUESSES = (splits.ON_VALUE, splits.ON_RESIDUE)
+
+
+def refutation(problem: Obligation) -> tuple[str, ...] | None:
+    """The rules by which the problem's conditions contradict each other, if the normal form shows that."""
+    normal_form = NormalForm(problem)
+    return normal_form.rules if normal_form.refutes_outright() or normal_form.refutes_by_cases() else None
+
+
+def refutation_in_general(problem: Obligation) -> tuple[str, ...] | None:
+    general = generalized(problem)
+    return None if general is None else refutation(general)
 
 
 class NormalForm:
@@ -79,28 +88,6 @@ class NormalForm:
             except Contradiction:
                 continue
         return True
-
-
-def start(problem: Obligation, order: list[Term], trail: Trail) -> Case:
-    """A case that knows only the variables' ranges."""
-    names = [term.value for term in order if term.op is Op.VAR]
-    divisors = [
-        term.args[1]
-        for term in order
-        if term.op in (Op.FLOOR_DIV, Op.MOD) and term.args[1].op is not Op.CONST
-    ]
-    dividing = {term.value for term in walk(*divisors) if term.op is Op.VAR}
-    ranges = {name: problem.integers.get(name, (None, None)) for name in names}
-    # Sizes and divisors are eliminated last: as coefficients of the others, their signs are known.
-    names.sort(key=lambda name: (name not in dividing, ranges[name][0] is None or (ranges[name][0] or 0) < 1))
-    facts = Facts(Atoms(trail))
-    variables = {name: facts.atoms.variable(name) for name in names}
-    for name, (low, high) in ranges.items():
-        facts.ranges[variables[name]] = (
-            None if low is None else int(low),
-            None if high is None else int(high),
-        )
-    return Case(Rewriter(facts, variables))
 
 
 def _conjuncts(conditions: list[Term]) -> Iterator[Term]:
