@@ -1,4 +1,4 @@
-"""`python compile_once.py MODEL MODE [BACKEND]` compiles one model in a fresh process, and prints its cost."""
+"""`python compile_once.py MODEL MODE [BACKEND]` compiles a model in a fresh process and prints the cost."""
 
 import contextlib
 import json

@@ -43,7 +43,7 @@ def test_a_function_has_one_meaning(function):
         (-7, -2, 0, 1, 2, 6) if len(symbols) < 4 else (0, 1, 2, 3), repeat=len(symbols)
     ):
         point = dict(zip(symbols, numbers, strict=True))
-        expected = evaluate(BRIDGE.term(expr), {BRIDGE.term(s).value: n for s, n in point.items()})
+        expected = evaluate(BRIDGE.term(expr), {BRIDGE.name(s): n for s, n in point.items()})
         assert value(expr, point) == expected
         if expected is not None and all(value(promise, point) for promise in promises(expr)):
             assert value(function(*(operand.subs(point) for operand in operands)), {}) == expected

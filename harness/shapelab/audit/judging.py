@@ -111,7 +111,7 @@ class _Judge:
             yield _false_fact(*self._false_facts[0])
 
     def _impacts(self, entry: Entry, obligation: Obligation) -> Iterator[Impact]:
-        """An outer decision that is proved has mended the wrong step. One that is refuted speaks for itself."""
+        """An outer decision that is proved has mended the wrong step; a refuted one speaks for itself."""
         for outer, compilation in self._compilations.served_by(entry):
             if outer is entry or outer in self._unsettled:
                 yield impact_of(obligation, outer, compilation, self._decide_in)

@@ -39,7 +39,8 @@ def _finding(finding: AuditFinding, script: Path | None) -> Iterator[str]:
     fault, impact = finding.fault, finding.impact
     place = f"  ({fault.site.file}:{fault.site.line})" if fault.site.file else ""
     asked = f", asked at {impact.line}" if impact.line else ""
-    yield f"{'AFFECTS YOUR MODEL' if impact.affects else 'unsound, harmless here'}  {finding.site}{place}{asked}"
+    label = "AFFECTS YOUR MODEL" if impact.affects else "unsound, harmless here"
+    yield f"{label}  {finding.site}{place}{asked}"
     rows = {
         "rule": fault.site.statement,
         **{side: (fault.claim or {}).get(side) for side in ("before", "after")},

@@ -23,8 +23,8 @@ VALUE_RANGES = "torch.utils._sympy.value_ranges"
 _LONGEST_INLINE = 70
 # Names that a script uses itself, and so cannot give to a symbol.
 _OWN_NAMES = {
-    *["POINT", "answer", "ask", "complaint", "could_not_run", "env", "expected", "fault", "found", "shown", "sympy", "sys", "traceback"],
-    *["a", "b", "bounds", "high", "left", "low", "name", "number", "relation", "right", "step", "symbol", "truth"],
+    *("POINT", "answer", "ask", "complaint", "could_not_run", "env", "expected", "fault", "found", "shown"),
+    *("solved", "solver", "sympy", "sys", "torch", "traceback"),
     *vars(builtins),
     *vars(plain_values),
 }

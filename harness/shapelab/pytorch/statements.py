@@ -13,8 +13,7 @@ from shapelab.pytorch.knowledge import symbols_in
 from shapelab.pytorch.plain_values import value
 from shapeproof import InputError
 from shapeproof.bridge import Untranslatable
-from shapeproof.claims import Claim, Range
-from shapeproof.terms import Sort, Term
+from shapeproof.claims import Claim
 
 Point = Mapping[str, Any]
 
@@ -45,31 +44,25 @@ def state(
     given = [obligation.after if obligation.kind == "implies" else obligation.before, *obligation.assume]
     indices = obligation.fault != BROKEN_CONTRACT
     promised = list(dict.fromkeys(promise for expr in given for promise in promises(expr, indices)))
-    named = dict(sorted((BRIDGE.term(symbol).value, symbol) for symbol in symbols))
-    ranges: dict[Sort, dict[str, Range]] = {Sort.INT: {}, Sort.FLOAT: {}}
-    for name, symbol in named.items():
-        bounds = obligation.ranges.get(symbol) or known.ranges.get(symbol)
-        ranges[BRIDGE.term(symbol).sort][name] = _range(symbol, bounds)
+    named = dict(sorted((BRIDGE.name(symbol), symbol) for symbol in symbols))
+    declared = [_declaration(s, obligation.ranges.get(s) or known.ranges.get(s)) for s in named.values()]
+    flags = [flag for each in declared for flag in each.assume]
     example = _example(obligation, symbols, examples or {})
     if example is not None and not all(value(promise, example) for promise in promised):
         example = None
     try:
         claim = Claim(
             obligation.kind,
-            _term(obligation.before),
-            plain_range(obligation.after) if obligation.kind == "bounds" else _term(obligation.after),
-            vars=ranges[Sort.INT],
-            float_vars=ranges[Sort.FLOAT],
-            assume=tuple(dict.fromkeys(map(_term, [*obligation.assume, *promised, *learned]))),
+            BRIDGE.term(obligation.before),
+            plain_range(obligation.after) if obligation.kind == "bounds" else BRIDGE.term(obligation.after),
+            vars={name: bounds for each in declared for name, bounds in each.vars.items()},
+            float_vars={name: bounds for each in declared for name, bounds in each.float_vars.items()},
+            assume=tuple(dict.fromkeys(map(BRIDGE.term, [*obligation.assume, *flags, *promised, *learned]))),
             example=None if example is None else {name: example[symbol] for name, symbol in named.items()},
         )
     except InputError as error:
         raise Untranslatable(str(error)) from None
     return Statement(obligation, claim, named)
-
-
-def _term(expr: Any) -> Term:
-    return expr if isinstance(expr, Term) else BRIDGE.term(sympy.sympify(expr))
 
 
 def _example(
@@ -86,13 +79,6 @@ def _example(
 
 
 @lru_cache(maxsize=1 << 12)
-def _range(symbol: Any, bounds: Any) -> Range:
-    """The range that torch gave the symbol, narrowed by its sign flags."""
-    low, high = plain_range(bounds) if bounds else (None, None)
-    step = 1 if symbol.is_integer else 5e-324
-    least = step if symbol.is_positive else 0 if symbol.is_nonnegative else None
-    most = -step if symbol.is_negative else 0 if symbol.is_nonpositive else None
-    return (
-        max((end for end in (low, least) if end is not None), default=None),
-        min((end for end in (high, most) if end is not None), default=None),
-    )
+def _declaration(symbol: Any, bounds: Any) -> Claim:
+    """A claim that says nothing, but declares the symbol: the range that torch gave it, and its flags."""
+    return BRIDGE.claim("equal", symbol, symbol, ranges={symbol: plain_range(bounds)} if bounds else {})

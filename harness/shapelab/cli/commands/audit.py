@@ -44,15 +44,15 @@ def command(
     self_test: Annotated[
         bool, typer.Option("--self-test", help="Plant a fault and show that it is caught.")
     ] = False,
-    timeout: options.Timeout = 2.0,
+    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
     z3_only: options.Z3Only = False,
     cross_check: options.CrossCheck = False,
 ) -> None:
     """Run a PyTorch script unchanged, and validate the shape decisions of torch.compile, export and Inductor.
 
     Our options come before SCRIPT. Standard output is the script's; the report goes to standard error.
-    Exit status: 0 passed; 1 a wrong decision affects the model; 2 bad usage; 3 a claim is unknown, no decision
-    was seen, or the script failed.
+    Exit status: 0 passed; 1 a wrong decision affects the model; 2 bad usage; 3 a claim is unknown, no
+    decision was seen, or the script failed.
     """
     from shapelab.audit.report import describe
     from shapelab.audit.running import audit_script

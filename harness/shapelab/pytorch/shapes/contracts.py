@@ -17,7 +17,7 @@ for step in sympy.preorder_traversal(answer):
     if name in ("CleanDiv", "Mod"):
         a, b = (value(operand, POINT) for operand in step.args)
         if a is not None and b and (a % b if name == "CleanDiv" else min(a, b) < 0):
-            return f"at {POINT}, torch's answer {answer} holds {name}({a}, {b}), which breaks its contract\""""
+            return f"at {POINT}, {answer} holds {name}({a}, {b}), which breaks its contract\""""
 
 
 def exact_divisions(result: Any, sources: Iterable[Any], known: Knowledge) -> Iterator[Obligation]:

@@ -28,6 +28,7 @@ class Reduction(Decision):
     hints: tuple[tuple[Any, Any], ...]
     inequalities: frozenset[Any]
     congruences: frozenset[Any]
+    earlier: frozenset[Any]  # the congruences of other guards
 
     def obligations(self) -> Iterator[Obligation]:
         kept = [*self.inequalities, *(sympy.Eq(each, 0, evaluate=False) for each in self.congruences)]
@@ -35,15 +36,18 @@ class Reduction(Decision):
 
     def reproduce(self, obligation: Obligation, script: Script) -> Reproduction:
         guard = _set_up(script, self.hints, self.guard)
+        symbol = script.source(*symbols_of(self.guard))
+        earlier = script.define("earlier", f"set([{', '.join(map(script.source, self.earlier))}])")
+        script.add(f"solver._congruences[{symbol}] = set({earlier})")
         ask = (
-            f"trivial = solver.add({guard})\n"
-            "zero = [sympy.Eq(each, 0) for found in solver._congruences.values() for each in found]\n"
-            "kept = [each for found in solver._univariate_inequalities.values() for each in found]\n"
-            "return [] if trivial else [*zero, *kept]"
+            f"if solver.add({guard}):  # it needs no constraint of its own\n"
+            f"    return [sympy.Eq(each, 0) for each in {earlier}]\n"
+            f"zero = [sympy.Eq(each, 0) for each in solver._congruences[{symbol}]]\n"
+            f"return [*zero, *solver._univariate_inequalities[{symbol}]]"
         )
         complaint = (
             f"if all(value(each, POINT) for each in answer) and value({guard}, POINT) is False:\n"
-            f'    return f"{{{guard}}} is reduced to {{answer}}, but it is false at {{POINT}}, where they hold"'
+            f'    return f"{{{guard}}} is reduced to {{answer}}, which hold at {{POINT}} but it does not"'
         )
         return Reproduction(ask, complaint)
 
@@ -102,7 +106,8 @@ def _add(solver: Any, expr: Any) -> Finish | None:
         if expr in inequalities or (after == before and not trivial):
             return None
         # A guard is trivial if it adds nothing to the congruences that there are.
-        return Reduction(expr, _hints(solver, [symbol]), inequalities - before[0], congruences)
+        kept = before[1] if trivial else congruences
+        return Reduction(expr, _hints(solver, [symbol]), inequalities - before[0], kept, before[1])
 
     return finish
 

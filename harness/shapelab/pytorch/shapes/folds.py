@@ -15,7 +15,7 @@ from torch.utils._sympy.numbers import int_oo
 
 from shapelab.pytorch.decisions import Decision, Obligation, as_written
 from shapelab.pytorch.hooks import Finish, Hook
-from shapelab.pytorch.knowledge import NOTHING_KNOWN
+from shapelab.pytorch.knowledge import NOTHING_KNOWN, symbols_in
 from shapelab.pytorch.scripts import Reproduction, Script
 from shapelab.pytorch.shapes.contracts import complaint_about, exact_divisions
 
@@ -29,6 +29,8 @@ class Fold(Decision):
     result: Any
 
     def obligations(self) -> Iterator[Obligation]:
+        if any(symbol.is_Dummy for symbol in symbols_in(self.arguments)):
+            return  # sympy is trying out real numbers of its own; what it concludes is another decision
         before, result = as_written(self.function, *self.arguments), sympy.sympify(self.result)
         if result in (int_oo, -int_oo):  # how torch writes a power that int64 cannot hold
             too_large = as_written(sympy.Gt, as_written(sympy.Abs, before), sys.maxsize)
@@ -55,7 +57,7 @@ def _arguments_left(variables: Mapping[str, Any]) -> Any:
 
 
 def _watch(function: type, *arguments: Any, **options: Any) -> Finish | None:
-    # Range analysis does arithmetic on infinite ends. The range that it arrives at is the claim there.
+    # Range analysis does arithmetic on infinite ends. The range that it arrives at is the claim.
     if not options.get("evaluate", True) or not _NOT_NUMBERS.isdisjoint(arguments):
         return None
 
@@ -73,7 +75,8 @@ def _hook(name: str, decided_in: str = "") -> Hook:
 
 _WITH_EVAL = """
     FloorDiv Mod PythonMod ModularIndexing Where LShift RShift PowByNatural IntTrueDiv FloatTrueDiv
-    ToFloat TruncToInt FloorToInt CeilToInt RoundToInt TruncToFloat RoundDecimal IsNonOverlappingAndDenseIndicator
+    ToFloat TruncToInt FloorToInt CeilToInt RoundToInt TruncToFloat RoundDecimal
+    IsNonOverlappingAndDenseIndicator
 """
 
 HOOKS = (

@@ -23,7 +23,7 @@ _TOO_WEAK = """\
 inputs = {{name: value(expr, POINT) for name, expr in {spelled}.items()}}
 if all(eval(guard, {{"math": math, "torch": torch}}, inputs) for guard in answer):
     if (found := value({needed}, POINT)) not in (None, True):
-        return f"the guards {{answer}} pass at {{inputs}}, where {{{needed}}}, which torch relied on, is false\""""
+        return f"the guards {{answer}} pass at {{inputs}}, but torch relied on {{{needed}}}\""""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ class Guards(Decision):
     def obligations(self) -> Iterator[Obligation]:
         named, checked = self.symbols(), self.read_back()
         given = self._given(named)
-        symbol_of = {BRIDGE.term(s).value: s for s in (*named.values(), *dict(self.aliases).values())}
+        symbol_of = {BRIDGE.name(s): s for s in (*named.values(), *dict(self.aliases).values())}
         lines = {line: frozenset(symbol_of[name] for name in terms.variables(line)) for line in checked}
         mentions = Counter(symbol for symbols in lines.values() for symbol in symbols)
         # A line that only defines one stride says nothing about the other inputs.

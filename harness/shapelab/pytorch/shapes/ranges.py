@@ -49,7 +49,8 @@ class Bound(Decision):
 
     def reproduce(self, obligation: Obligation, script: Script) -> Reproduction:
         expr = script.define("expr", script.source(self.expr))
-        ask = f"return {script.imported(VALUE_RANGES, 'bound_sympy')}({expr}, {script.ranges(dict(self.ranges))})"
+        ranges = script.ranges(dict(self.ranges))
+        ask = f"return {script.imported(VALUE_RANGES, 'bound_sympy')}({expr}, {ranges})"
         return Reproduction(ask, _OUT_OF_RANGE.format(expr=expr))
 
     def parts(self) -> Iterator[Decision]:

@@ -9,7 +9,7 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from shapelab.findings import Site
 from shapelab.programs import Step
-from shapelab.programs.scalar import INDEXING, PYTHON, ScalarDialect
+from shapelab.programs.scalar import INDEXING, OPERATORS, PYTHON, ScalarDialect
 from shapelab.pytorch import shapes
 from shapelab.pytorch.bridge import BRIDGE
 from shapelab.pytorch.printed import hooks as printed
@@ -45,7 +45,7 @@ class TorchTarget(HookedTarget, ScalarTarget):
     detail_hooks = shapes.DETAIL_HOOKS
 
     def term(self, env: TorchEnvironment, value: Any) -> Term:
-        inputs = {BRIDGE.term(symbol).value: terms.var(name) for symbol, name in env.names.items()}
+        inputs = {BRIDGE.name(symbol): terms.var(name) for symbol, name in env.names.items()}
         return terms.substitute(BRIDGE.term(sympy.sympify(value)), inputs)
 
     def guards(self, env: TorchEnvironment) -> Sequence[Term]:
@@ -53,7 +53,7 @@ class TorchTarget(HookedTarget, ScalarTarget):
         return [read_python(guard, inputs.get) for guard in env.guards()]
 
     def site(self, replay: Replay, step: Step) -> Site:
-        return Site(f"SymInt {step.op}")
+        return Site(f"SymInt {OPERATORS[step.op].family}")
 
     @contextmanager
     def watching(self, replay: Replay) -> Iterator[None]:

@@ -86,7 +86,7 @@ class TorchEnvironment:
         return (torch.SymInt if pytype is int else torch.SymFloat)(SymNode(expr, self.shapes, pytype, hint))
 
     def check(self, condition: Any) -> None:
-        """What `torch._check` does, less its error: a true fact that torch denies is a wrong static answer."""
+        """`torch._check` without its error: a true fact that torch denies is a wrong static answer."""
         symbolic_shapes.expect_true(condition)
 
     def static(self, condition: Any) -> bool | None:

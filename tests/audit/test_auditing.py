@@ -1,0 +1,190 @@
+"""`shapelab.audit()` on real compilations."""
+
+import subprocess
+import sys
+
+import pytest
+
+from source_edits import complaint_of, edited
+
+pytest.importorskip("torch")
+
+import torch
+from torch.export import Dim
+from torch.fx.experimental import symbolic_shapes
+
+import shapelab
+from shapeproof import InputError
+
+
+@pytest.fixture(autouse=True)
+def nothing_compiled():
+    torch.compiler.reset()
+
+
+def compiled(function, backend="eager"):
+    return torch.compile(function, dynamic=True, backend=backend)
+
+
+def wrong_branch(x, y):
+    n, m = x.shape[0], y.shape[0]
+    return x + 1 if n * (2 * m + 2) % 6 == 0 else x - 1
+
+
+def halves(x):
+    half = (x.shape[0] + 1) // 2
+    return x[:half].sum() if x.shape[0] % 3 == 1 else x[half:].sum()
+
+
+def test_importing_the_package_is_light_and_its_name_can_still_be_called():
+    code = (
+        "import sys, shapelab, shapelab.audit.result, shapelab.audit.pytest_plugin as plugin\n"
+        "assert callable(shapelab.audit) and plugin.pytest_addoption\n"
+        "assert not {'torch', 'sympy', 'z3', 'hypothesis'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
+def test_a_wrong_branch_affects_the_model_at_the_shapes_that_are_named():
+    function = compiled(wrong_branch)
+    with shapelab.audit() as result:
+        function(torch.ones(6), torch.ones(3))
+    (finding,) = result.findings
+    assert (finding.site, finding.affects, result.exit_status) == ("Mod.eval", True, 1)
+    assert finding.impact.line == f"{__file__}:{wrong_branch.__code__.co_firstlineno + 2}"
+    assert complaint_of(finding.fault.script)
+    arguments = {name: torch.ones(shape) for name, shape in finding.impact.inputs.items()}
+    assert not torch.equal(function(**arguments), wrong_branch(**arguments))
+    assert "AFFECTS YOUR MODEL" in str(result)
+
+
+def test_the_same_fault_is_harmless_where_the_final_guards_exclude_it():
+    def guarded(x, y):
+        out = wrong_branch(x, y)
+        return out if x.shape[0] % 3 == 0 else -out
+
+    with shapelab.audit() as result:
+        compiled(guarded)(torch.ones(6), torch.ones(3))
+    assert [(finding.site, finding.affects) for finding in result.findings] == [("Mod.eval", False)]
+    assert result.exit_status == 0
+
+
+def test_an_unsound_step_that_torch_throws_away_is_reported_and_does_not_fail():
+    def area(x):
+        return x + 1 if x.shape[0] * (x.shape[1] // 4) == 6 else x
+
+    with shapelab.audit() as result:
+        compiled(area)(torch.ones(3, 9))
+    assert [(finding.site, finding.affects) for finding in result.findings] == [("_try_isolate_lhs", False)]
+    assert result.count("refuted") and result.exit_status == 0
+
+
+def test_recording_changes_no_graph_guard_or_output():
+    def observe():
+        torch.compiler.reset()
+        graphs = []
+
+        def backend(graph, inputs):
+            graphs.append(graph.code)
+            return graph
+
+        output = compiled(halves, backend)(torch.arange(7.0))
+        (entry,) = torch._dynamo.eval_frame._debug_get_cache_entry_list(halves)
+        guards = [line for line in str(entry.guard_manager).splitlines() if "LAMBDA_GUARD" in line]
+        return graphs, guards, output
+
+    simplify = symbolic_shapes.ShapeEnv.simplify
+    plain = observe()
+    with shapelab.audit() as result:
+        audited = observe()
+    assert plain[1] and audited == plain
+    assert result and not result.findings
+    assert symbolic_shapes.ShapeEnv.simplify is simplify
+
+
+def test_graph_breaks_recompiles_and_the_backward_pass_are_all_seen():
+    def model(x):
+        x = x.reshape(-1) * 2
+        torch._dynamo.graph_break()
+        return halves(x)
+
+    function = compiled(model, "aot_eager")
+    with shapelab.audit() as result:
+        for rows in (2, 3):
+            function(torch.ones(rows, 5, requires_grad=True)).backward()
+    assert result.exit_status == 0
+    remainders = {str(claim.before) for claim in result.claims if "produce_guards" in claim.origin}
+    assert {"== 1", "!= 1"} <= {text[-4:] for text in remainders if "% 3" in text}
+
+
+def test_a_function_that_is_already_compiled_is_no_pass():
+    function = compiled(halves)
+    function(torch.ones(7))
+    with shapelab.audit() as result:
+        function(torch.ones(10))
+    assert result.exit_status == 3
+    assert "no shape decision was seen" in str(result)
+
+
+def test_what_was_recorded_is_judged_even_if_the_block_fails():
+    with pytest.raises(KeyError), shapelab.audit() as result:
+        compiled(wrong_branch)(torch.ones(6), torch.ones(3))
+        raise KeyError("later")
+    assert result.affected and result.failure == "KeyError: 'later'"
+
+
+def test_data_dependent_sizes_pass():
+    def positives(x):
+        found = x.nonzero()
+        torch._check(found.shape[0] % 2 == 0)
+        return found.view(-1, 2).sum(1)
+
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True), shapelab.audit() as result:
+        compiled(positives)(torch.tensor([1, 0, 2, 3, 4]))
+    assert result.exit_status == 0
+    assert any("u0" in claim.vars for claim in result.claims)
+
+
+class Pairs(torch.nn.Module):
+    def forward(self, x):
+        return x.view(-1, 2).sum(1) if x.shape[0] % 2 == 0 else x
+
+
+def test_an_export_with_a_derived_dim_passes():
+    with shapelab.audit() as result:
+        torch.export.export(Pairs(), (torch.ones(8),), dynamic_shapes=({0: 2 * Dim("k", min=2, max=50)},))
+    assert result.exit_status == 0
+
+
+def test_a_wrong_reduction_of_dim_constraints_is_caught():
+    trivial = (
+        symbolic_shapes.__name__,
+        "DimConstraints.add",
+        "old_n_congruences == new_n_congruences",
+        "True",
+    )
+    with edited(*trivial), shapelab.audit() as result:
+        torch.export.export(Pairs(), (torch.ones(8),), dynamic_shapes=({0: Dim("n", min=4)},))
+    assert [(finding.site, finding.affects) for finding in result.findings] == [("DimConstraints.add", True)]
+
+
+def test_the_size_limit_is_an_assumption_that_can_be_moved():
+    def exact(x):
+        return x.new_zeros(int(x.shape[0] / 3) + 1).shape[0] == x.shape[0] // 3 + 1
+
+    statuses = []
+    for max_size in (2**48, 2**62):
+        torch.compiler.reset()
+        with shapelab.audit(max_size=max_size) as result:
+            compiled(lambda x: x + 1 if exact(x) else x)(torch.ones(7))
+        statuses.append(result.exit_status)
+    assert statuses == [0, 1]
+
+
+def test_a_moved_hook_is_named_and_is_no_pass(monkeypatch):
+    monkeypatch.delattr(symbolic_shapes.ShapeEnv, "_maybe_fast_eval_comparison")
+    with (
+        pytest.raises(InputError, match=r"has moved .*ShapeEnv._maybe_fast_eval_comparison"),
+        shapelab.audit(),
+    ):
+        pass

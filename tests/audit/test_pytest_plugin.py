@@ -1,0 +1,56 @@
+"""`pytest --shapeproof` in a project of its own, where torch is first imported while a test runs."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+pytest.importorskip("torch")
+
+SUITE = """
+import pytest
+
+def branch(modulus):
+    import torch
+    torch.compiler.reset()
+    def model(x, y):
+        return x + 1 if x.shape[0] * (2 * y.shape[0] + 2) % modulus() == 0 else x - 1
+    torch.compile(model, dynamic=True, backend="eager")(torch.ones(6), torch.ones(3))
+
+def test_wrong():
+    branch(lambda: 6)
+
+def test_sound():
+    branch(lambda: 2)
+
+@pytest.mark.no_shapeproof
+def test_excused():
+    branch(lambda: 6)
+
+def test_without_shapes():
+    pass
+"""
+
+
+def run_suite(directory, *options):
+    (directory / "test_project.py").write_text(SUITE)
+    command = [sys.executable, "-m", "pytest", "-p", "shapelab.audit.pytest_plugin", "-rA", *options]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return subprocess.run(
+        command, cwd=directory, env=environment, capture_output=True, text=True, timeout=300
+    )
+
+
+def test_only_the_test_with_a_wrong_decision_fails(tmp_path):
+    done = run_suite(tmp_path, "--shapeproof")
+    assert done.returncode == 1
+    assert "FAILED test_project.py::test_wrong" in done.stdout and "1 failed, 3 passed" in done.stdout
+    assert "Mod.eval" in done.stdout and "2 refuted" in done.stdout
+
+
+@pytest.mark.parametrize(("options", "status"), [((), 0), (("--shapeproof",), 1)])
+def test_a_run_that_saw_no_decision_is_no_pass_under_the_flag(tmp_path, options, status):
+    done = run_suite(tmp_path, "-k", "without_shapes", *options)
+    assert done.returncode == status
+    assert ("no shape decision was seen" in done.stdout) == bool(options)
