@@ -88,7 +88,7 @@ class Needs:
         if not isinstance(settled, Term):
             return bool(settled)
         self._hand_over()
-        return self.walk.path.choose(settled, self._node).taken
+        return bool(self.walk.path.choose(settled, self._node).taken)
 
     def fix(self, size: Size) -> int:
         """Fork the walk on the value of a size."""
@@ -103,6 +103,11 @@ class Needs:
             raise TypeError("the result depends on sizes that are Dyn")
         self.walk.path.add(self.facts)
 
-    def doubt(self, reason: str) -> None:
-        """The constraints may admit too much here, so a migration must be checked at its own sizes."""
+    def doubt(self, reason: str, *, may_exclude: bool = False) -> None:
+        """The constraints may admit too much here, so a migration must be checked at its own sizes.
+
+        If they may also exclude too much, having no solution shows nothing.
+        """
         self.walk.doubts.append(f"{self._node.place}: {reason}")
+        if may_exclude:
+            self.walk.gaps.append(self.walk.doubts[-1])

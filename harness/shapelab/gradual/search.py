@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from shapelab.gradual.path import Choice, GaveUp, Path, Rejected
+from shapelab.gradual.path import Choice, Path, Rejected
 from shapelab.gradual.question import Pattern, names_in
 from shapelab.gradual.solving import Solver
 from shapelab.gradual.types import DYN
@@ -44,7 +44,7 @@ class Paths:
 
     def gaps(self) -> list[str]:
         """Why the walks so far may have missed some inputs."""
-        reasons = [str(walk.stop) for walk in self.walks if isinstance(walk.stop, GaveUp)]
+        reasons = [reason for walk in self.walks for reason in walk.gaps]
         return [*reasons, f"the model has more than {len(self.walks)} paths"] if self.pending else reasons
 
     def satisfiable(self) -> bool | None:
@@ -79,7 +79,7 @@ def find_candidate(paths: Paths, walk: Walk) -> Candidate | None:
             return candidate or (None if solution.impossible else Candidate(None, doubt=solution.reason))
         # An input that is still `Dyn` was never used.
         patterns = [(1,) * min(paths.rank_bound or 0, 1) if p is DYN else p for p in walk.inputs]
-        shapes = tuple(tuple(point[d] if isinstance(d, str) else d for d in p) for p in patterns)
+        shapes = tuple(tuple(d if isinstance(d, int) else point[str(d)] for d in p) for p in patterns)
         if walk.without_rule:
             return Candidate(shapes, doubt="some ops have no rule, so their needs are not known")
         if not (walk.doubts or walk.forked_on_data):

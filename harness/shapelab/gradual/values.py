@@ -62,11 +62,13 @@ class Opaque(enum.Enum):
 
 @dataclass(frozen=True)
 class Ratio:
-    """A float that was computed from sizes, taken as exact. With `is_root`, its square root."""
+    """A float that was computed from sizes, as a fraction. With `is_root`, its square root."""
 
     numerator: Size
     denominator: Size
     is_root: bool = False
+    is_faithful: bool = True
+    """Whether the float rounds and compares as the fraction does, for sizes far below 2**53."""
 
 
 def is_size(value: object) -> bool:

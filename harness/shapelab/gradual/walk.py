@@ -72,6 +72,7 @@ class Walk:
         self.branches: list[BranchTaken] = []
         self.without_rule: list[tuple[Node, str]] = []
         self.doubts: list[str] = []
+        self.gaps: list[str] = []
         self.output: Any = None
         self.stop: Stop | None = None
         self.is_symbolic = any(p is DYN or not all(isinstance(d, int) for d in p) for p in inputs)
@@ -87,6 +88,8 @@ class Walk:
             self.output = self.value(model(self))
         except Stop as stop:
             self.stop = stop.with_traceback(None)
+            if isinstance(stop, GaveUp):
+                self.gaps.insert(0, str(stop))
         return self
 
     def name_inputs(self, names: Sequence[str]) -> None:
@@ -216,7 +219,7 @@ class Walk:
     def branch(self, test: Node, place: object = None) -> bool:
         """Which way a test of `test.args[0]` goes. With a `place`, it counts among the model's branches."""
         value = self._opened(self.value(test.args[0]))
-        after_fork = self.path.has_forked
+        after_fork = self.path.has_forked or bool(self.gaps)
         if isinstance(value, Tensor):
             self.apply(replace(test, op="item"))
         if isinstance(value, Term):

@@ -10,7 +10,7 @@ torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
 from torch.nn import functional as F  # noqa: E402
 
-from shapelab.pytorch.fx import analyse_module  # noqa: E402
+from shapelab.pytorch.fx import analyse_module, remove_branches  # noqa: E402
 
 Pair = namedtuple("Pair", "first second")
 TABLE = torch.zeros(50, 8)
@@ -347,3 +347,25 @@ def test_code_that_cannot_be_traced_is_unknown_and_not_ill_typed():
     answer = analyse_module(Model(lambda m, x: {1: x}[x.dim()]), ["N"])
     assert answer.well_typed is None
     assert "test_ordinary_models.py" in answer.unknown and "KeyError" in answer.unknown
+
+
+def test_a_float_that_rounds_unlike_its_fraction_rules_nothing_out():
+    module = Model(lambda m, x: x[: int(len(x) * 0.7)].view(62))
+    assert module(torch.zeros(90)).shape == (62,)  # 0.7 * 90 is just below 63
+    answer = analyse_module(module, ["N"], ["N == 90"])
+    assert answer.static or answer.unknown
+
+
+def test_a_tensor_that_forward_fills_is_made_anew_by_the_graph():
+    def totals(self, x):
+        result = torch.zeros(2)
+        result[0] += x.sum()
+        return result * 2
+
+    graph = remove_branches(Model(totals), ["N"])
+    assert [graph(torch.ones(n)).tolist() for n in (3, 4)] == [[6, 0], [8, 0]]
+
+
+def test_a_module_with_a_rule_of_its_own_can_be_the_whole_graph():
+    lstm, x = nn.LSTM(3, 4), torch.ones(5, 2, 3)
+    torch.testing.assert_close(remove_branches(lstm, ["T,B,3"])(x), lstm(x))

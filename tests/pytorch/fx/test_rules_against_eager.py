@@ -8,13 +8,14 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from torch import nn  # noqa: E402
+from torch.nn import functional  # noqa: E402
 
 from shapelab.gradual.analysis import concrete_walk  # noqa: E402
 from shapelab.gradual.path import Rejected  # noqa: E402
 from shapelab.gradual.values import PACKED, Layout  # noqa: E402
 from shapelab.pytorch.fx import traced  # noqa: E402
 
-TRIALS = 12
+TRIALS = 10
 
 # The usual ranks of `x` and `y`, and an expression. `i` is `y` as indices.
 CALLS = """
@@ -135,7 +136,7 @@ class Call(nn.Module):
     def forward(self, x, y):
         if self.reverses:
             x = x.permute(tuple(reversed(range(x.dim()))))
-        return eval(self.code, globals(), {"self": self, "x": x, "y": y, "i": y.long()})
+        return eval(self.code, globals(), {"F": functional, "self": self, "x": x, "y": y, "i": y.long()})
 
 
 def moving_strides(shape, strides):

@@ -87,14 +87,21 @@ def _on_tuples(need: Needs, op: str, a: Any, b: Any = None) -> Any:
 
 
 def _ratio(value: Any) -> Ratio:
-    if isinstance(value, float):
-        # 0.1 and 1 / 3 are meant as those fractions, and round to whole numbers where the fractions do.
-        return Ratio(*Fraction(value).limit_denominator(10**6).as_integer_ratio())
-    return value if isinstance(value, Ratio) else Ratio(value, 1)
+    if not isinstance(value, float):
+        return value if isinstance(value, Ratio) else Ratio(value, 1)
+    # 0.1 and 1 / 3 are meant as those fractions, and mostly round as they do.
+    simple = Fraction(value).limit_denominator(10**6)
+    fraction = simple if float(simple) == value else Fraction(value)
+    return Ratio(*fraction.as_integer_ratio(), is_faithful=simple == value)
+
+
+def _is_exact(value: Ratio) -> bool:
+    """Whether the float is the fraction itself, so that one more operation on it is faithful."""
+    return value.is_faithful and isinstance(value.denominator, int) and value.denominator.bit_count() == 1
 
 
 def _on_floats(need: Needs, op: str, *args: Any) -> Any:
-    """Floats are taken as exact fractions; where one becomes a size, the migration is checked again."""
+    """Floats are taken as fractions; where one decides a size, the migration is checked again."""
     if any(isinstance(arg, float) and not math.isfinite(arg) for arg in args):
         return Opaque.DATA
     a, b = _ratio(args[0]), _ratio(args[-1])
@@ -104,24 +111,30 @@ def _on_floats(need: Needs, op: str, *args: Any) -> Any:
         return a
     if a.is_root or b.is_root:
         return Opaque.DATA
+    exact = _is_exact(a) and _is_exact(b)
     if op == "sqrt" or (op == "pow" and args[1] == 0.5):
-        return Ratio(a.numerator, a.denominator, is_root=True)
+        return Ratio(a.numerator, a.denominator, is_root=True, is_faithful=exact)
     left, right = a.numerator * b.denominator, b.numerator * a.denominator
     both = a.denominator * b.denominator
-    if op in ("add", "sub"):
-        return Ratio(left + right if op == "add" else left - right, both)
-    if op == "mul":
-        return Ratio(a.numerator * b.numerator, both)
-    if op in ("truediv", "floordiv"):
-        return Ratio(left, right) if op == "truediv" else Ratio(left // right, 1)
     if op in _COMPARISONS and need.surely(less(0, both)):
-        need.doubt("floats are compared")
+        _rely_on(need, a, b)
         return _COMPARISONS[op](left, right)
-    return Opaque.DATA
+    fractions = {
+        "add": (left + right, both),
+        "sub": (left - right, both),
+        "mul": (a.numerator * b.numerator, both),
+        "truediv": (left, right),
+        "floordiv": (terms.floor_div(left, right), 1),
+    }
+    return Ratio(*fractions[op], is_faithful=exact) if op in fractions else Opaque.DATA
+
+
+def _rely_on(need: Needs, *values: Ratio) -> None:
+    need.doubt("a float is taken as a fraction", may_exclude=not all(value.is_faithful for value in values))
 
 
 def _rounded(need: Needs, op: str, value: Ratio) -> Any:
-    need.doubt("a float is rounded to a size")
+    _rely_on(need, value)
     top, bottom = need.size(value.numerator), need.size(value.denominator)
     if value.is_root:
         if op in ("ceil", "round"):

@@ -6,8 +6,11 @@ such as `len` must return one. Either would pin a size to a single value.
 
 import builtins
 import functools
+import random
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from types import BuiltinFunctionType
 from typing import Any
 
@@ -20,7 +23,9 @@ _METHODS_OF_SIZES = """
     __getitem__ __setitem__ view reshape expand repeat tile narrow split unflatten broadcast_to roll
     new_empty new_zeros new_ones new_full new_tensor
 """
+_FACTORIES = ("empty", "zeros", "ones", "full", "rand", "randn", "randint")
 _MISSING = object()
+_tracer: ContextVar[Any] = ContextVar("tracer")
 
 
 def _recording(function: Any) -> Callable[..., Any]:
@@ -31,6 +36,20 @@ def _recording(function: Any) -> Callable[..., Any]:
             if first_proxy(args, kwargs) is None
             else record(function, *args, **kwargs)
         )
+
+    return call
+
+
+def _always_recording(function: Any) -> Callable[..., Any]:
+    """For a new tensor that a model may fill, or that is random: the graph must make it on every call."""
+    if_traced = _recording(function)
+
+    @functools.wraps(function, updated=())
+    def call(*args: Any, **kwargs: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if caller.startswith("torch.") or (tracer := _tracer.get(None)) is None:
+            return if_traced(*args, **kwargs)
+        return tracer.create_proxy("call_function", function, args, kwargs)
 
     return call
 
@@ -79,7 +98,7 @@ _BUILTINS = {
 @functools.cache
 def _torch_patches() -> list[tuple[Any, str, Any]]:
     patches = [
-        (owner, name, _recording(function))
+        (owner, name, (_always_recording if name in _FACTORIES else _recording)(function))
         for owner in (torch, torch.nn.functional)
         for name in RULES
         if isinstance(function := vars(owner).get(name), BuiltinFunctionType)
@@ -116,13 +135,15 @@ def _torch_replacements() -> dict[int, Any]:
 
 
 @contextmanager
-def torch_patched() -> Iterator[None]:
+def torch_patched(tracer: Any) -> Iterator[None]:
+    token = _tracer.set(tracer)
     saved = [(owner, name, vars(owner).get(name, _MISSING)) for owner, name, _ in _torch_patches()]
     for owner, name, replacement in _torch_patches():
         setattr(owner, name, replacement)
     try:
         yield
     finally:
+        _tracer.reset(token)
         for owner, name, original in saved:
             if original is _MISSING:
                 delattr(owner, name)
@@ -132,13 +153,15 @@ def torch_patched() -> Iterator[None]:
 
 @contextmanager
 def state_kept(root: torch.nn.Module) -> Iterator[None]:
-    """Undo what `forward` stores on its modules, such as a cache: it would hold proxies of an old walk."""
+    """Undo what `forward` stores on its modules, and its use of `random`: every walk must start alike."""
+    random_state = random.getstate()
     tables = [vars(module) for module in root.modules()]
     containers = [value for table in tables for value in table.values() if type(value) in (dict, list)]
     saved = [(container, container.copy()) for container in (*tables, *containers)]
     try:
         yield
     finally:
+        random.setstate(random_state)
         for container, contents in saved:
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(contents)

@@ -43,7 +43,7 @@ class ShapeProxy(fx.Proxy):  # type: ignore[misc]
     def __iter__(self) -> Iterator[Any]:
         known = self.known
         if isinstance(known, Tensor):
-            return iter(self.unbind(0))
+            return iter(list(self.unbind(0)))
         caller = sys._getframe(1)
         opcode, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
         if isinstance(known, tuple):
@@ -126,7 +126,7 @@ def stand_in(proxy: ShapeProxy) -> Any:
     """A real object of the type that the proxy will have when the model runs."""
     known = proxy.known
     if isinstance(known, Tensor | Dynamic):
-        return torch.empty(0)
+        return torch.Tensor()
     if isinstance(known, tuple):
         return () if any(isinstance(item, Tensor) for item in known) else torch.Size()
     return known if isinstance(known, int | float | None) else 0

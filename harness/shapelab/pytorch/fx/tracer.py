@@ -41,7 +41,7 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
         self._names = {id(tensor): name for name, tensor in named}
         self.device = named[0][1].device if named else torch.device("cpu")
         try:
-            with patching.torch_patched(), self._undo:
+            with patching.torch_patched(self), self._undo:
                 return self.trace(root)
         except InputError:
             raise
@@ -79,12 +79,17 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
         if isinstance(a, torch.Tensor):
             name = self._names.get(id(a)) or self.tensor_attrs.get(a)
             if name is None:
-                name = self.tensor_attrs[a] = self.get_fresh_qualname("_tensor_constant")
-                setattr(self.root, name, a.detach())
+                name = self.tensor_attrs[a] = self._adopt(a.detach())
             return self._attribute(name, a)
-        if isinstance(a, numbers.Real) and type(a) not in (bool, int, float):
-            return int(a) if isinstance(a, numbers.Integral) else float(a)  # numpy's numbers
+        if isinstance(a, numbers.Real) and type(a).__module__ == "numpy":
+            return int(a) if isinstance(a, numbers.Integral) else float(a)
         return a if isinstance(a, type) else super().create_arg(a)  # such as `torch.FloatTensor`
+
+    def _adopt(self, value: Any) -> str:
+        """A name on the root, for something that a node must refer to and that has none."""
+        name: str = self.get_fresh_qualname("_constant")
+        setattr(self.root, name, value)
+        return name
 
     def _attribute(self, name: str, tensor: Any) -> fx.Node:
         node = self.graph.create_node("get_attr", name)
@@ -97,7 +102,8 @@ class ShapeTracer(fx.Tracer):  # type: ignore[misc]
         try:
             if whole := translation.whole_module(m):
                 fx_args, fx_kwargs = self.create_arg((args, kwargs))
-                node = self.graph.create_node("call_module", self._module_path or "model", fx_args, fx_kwargs)
+                target = self.submodule_paths.get(m) or self._adopt(m)
+                node = self.graph.create_node("call_module", target, fx_args, fx_kwargs, name=whole[0])
                 self._apply(
                     node, (whole[0], translation.plain(fx_args), translation.plain(fx_kwargs) | whole[1])
                 )
