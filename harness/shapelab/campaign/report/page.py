@@ -43,7 +43,7 @@ def as_page(digest: Digest) -> str:
         packed_scripts=base64.b64encode(gzip.compress(json.dumps(packed).encode(), 6, mtime=0)).decode(),
         style=style,
         script=script,
-        policy=f"default-src 'none'; style-src {_pinned(style)}; script-src {_pinned(script)}; base-uri 'none'",
+        policy=f"default-src 'none'; style-src {_pinned(style)}; script-src {_pinned(script)}",
     )
     return visible(page)
 

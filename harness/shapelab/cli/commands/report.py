@@ -1,0 +1,41 @@
+"""`shapeproof report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shapelab.cli import campaign_options as shared
+from shapeproof import InputError
+
+
+def command(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's --out.")],
+    html: Annotated[
+        Path | None,
+        typer.Option("--html", "--out", metavar="FILE", help="The page; DIR/report.html by default."),
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="JUnit XML; DIR/junit.xml by default.")
+    ] = None,
+    baseline: shared.BaselineFile = None,
+) -> None:
+    """Write a store as one self-contained HTML page, and as JUnit XML. Nothing is replayed."""
+    from shapelab.campaign.baseline import read_baseline
+    from shapelab.campaign.database import FILE_NAME
+    from shapelab.campaign.report import as_junit, as_page, digest_of
+    from shapelab.campaign.store import open_store, write_whole
+    from shapelab.cli.campaign_output import say
+
+    html, junit = html or directory / "report.html", junit or directory / "junit.xml"
+    taken = {path.resolve() for path in (directory / FILE_NAME, baseline) if path}
+    for path in (html, junit):
+        if path.resolve() in taken or (path.exists() and not path.is_file()):
+            raise InputError(f"{path}: a report needs a plain file of its own")
+        taken.add(path.resolve())
+    known = read_baseline(baseline) if baseline else None
+    with open_store(directory) as store:
+        digest = digest_of(store, known)
+    for path, text in ((html, as_page(digest)), (junit, as_junit(digest))):
+        write_whole(path, text)
+        say(str(path))
