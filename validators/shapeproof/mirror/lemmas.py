@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations, islice, permutations
 
 from shapeproof import terms
@@ -14,6 +15,7 @@ from shapeproof.mirror.smtlib import MAX_EXPANDED_EXPONENT, is_uninterpreted
 from shapeproof.statements import Statement, state
 from shapeproof.terms import FLOAT_SCALE, Op, Operand, Term, walk
 
+_MAX_TERMS = 100  # of each operator
 _MAX_PAIRS = 60
 _MAX_ANCHORS = 12
 
@@ -85,7 +87,8 @@ def instances(conditions: Sequence[Term], depth: int) -> tuple[list[Term], list[
     """True core conditions about the terms in `conditions`, and their names. `depth` is how far to unroll."""
     by_op: defaultdict[Op, list[Term]] = defaultdict(list)
     for term in walk(*conditions):
-        by_op[term.op].append(term)
+        if len(by_op[term.op]) < _MAX_TERMS:
+            by_op[term.op].append(term)
     found = [
         *_on_quotients(by_op[Op.FLOOR_DIV] + by_op[Op.MOD]),
         *_on_powers([term for term in by_op[Op.POWER] if is_uninterpreted(term)], depth),
@@ -103,11 +106,16 @@ def _instance(statement: Statement, bindings: dict[str, Operand]) -> Term:
     for name, value in bindings.items():
         shapes[name], filling = _placeholder(name, value)
         parts.update(filling)
-    general = terms.substitute(statement.implication, shapes)
+    return _filled(_template(statement, tuple(shapes.items())), parts)
+
+
+@lru_cache(maxsize=512)
+def _template(statement: Statement, shapes: tuple[tuple[str, Term], ...]) -> Term:
+    general = terms.substitute(statement.implication, dict(shapes))
     lowering = Lowering()
     holds = lowering.truth(general)
     # A lemma says nothing where it is undefined, as for a rational whose denominator is zero.
-    return _filled(core.disjunction(core.negation(lowering.defined(general)), holds), parts)
+    return core.disjunction(core.negation(lowering.defined(general)), holds)
 
 
 def _placeholder(name: str, value: Operand) -> tuple[Term, dict[str, Term]]:

@@ -44,7 +44,8 @@ class Script:
         self._ranges = ranges
         self._lines: list[str] = []
         self._names: dict[Term, str] = {}
-        self._divisions: dict[tuple[Term, ...], tuple[str, str]] = {}
+        self._by_body: dict[str, str] = {}
+        self._divisions: dict[tuple[str, ...], tuple[str, str]] = {}
         self._functions: set[Op] = set()
 
     def text(self) -> str:
@@ -72,8 +73,9 @@ class Script:
             else:
                 name, sort = f"t{len(self._names)}", "Bool" if term.sort is Sort.BOOL else "Int"
                 body = self._body(term)
-                self._lines.append(f"(define-fun {name} () {sort} {body})")
-                self._names[term] = name
+                if self._by_body.setdefault(body, name) == name:
+                    self._lines.append(f"(define-fun {name} () {sort} {body})")
+                self._names[term] = self._by_body[body]
 
     def _declare(self, variable: str) -> str:
         name = self.variables[variable] = f"v{len(self.variables)}"
@@ -91,6 +93,8 @@ class Script:
         if op in _ON_TRUTHS or (op is Op.IF and term.sort is Sort.BOOL):
             return f"({_ON_TRUTHS.get(op, 'ite')} {' '.join(self._names[arg] for arg in term.args)})"
         args = [self._integer(arg) for arg in term.args]
+        if op in (Op.ADD, Op.MUL):
+            args.sort()  # z3 does not see that `a + b` is `b + a` inside a product
         if op in _ON_INTEGERS:
             return f"({_ON_INTEGERS[op]} {' '.join(args)})"
         if is_uninterpreted(term):
@@ -104,9 +108,9 @@ class Script:
             case Op.IF:
                 return f"(ite {self._names[term.args[0]]} {args[1]} {args[2]})"
             case Op.FLOOR_DIV | Op.MOD:
-                if term.args not in self._divisions:
-                    self._divisions[term.args] = self._division(term.args[1], *args)
-                return self._divisions[term.args][op is Op.MOD]
+                if (operands := tuple(args)) not in self._divisions:
+                    self._divisions[operands] = self._division(term.args[1], *args)
+                return self._divisions[operands][op is Op.MOD]
             case Op.POWER:
                 return f"(* 1 1 {' '.join(args[:1] * term.args[1].value)})"
             case Op.MIN | Op.MAX:

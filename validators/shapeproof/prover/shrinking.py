@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from itertools import combinations, islice
@@ -17,10 +18,14 @@ _MAX_PASSES = 80
 
 
 def complexity(point: Point) -> tuple[Number, int]:
-    total = sum(
-        len(repr(v)) * 1000 + abs(Fraction(v)) if isinstance(v, float) else abs(v) for v in point.values()
-    )
-    return total, sum(value < 0 for value in point.values())
+    return sum(map(_size, point.values())), sum(value < 0 for value in point.values())
+
+
+def _size(value: Number) -> Number:
+    """A float is simple first of all for being short to write."""
+    if isinstance(value, float):
+        return 1000 * len(repr(abs(value))) + Fraction(math.log1p(min(abs(value), sys.float_info.max)))
+    return abs(value)
 
 
 def shrink(claim: Claim, witness: Point) -> Point:

@@ -99,8 +99,16 @@ class Case:
                 elif (decided := rewriter.decide(formula)) != formula:
                     self.open.pop(formula, None)
                     self.assume(decided)
-            if facts.version == version:
+            if facts.version == version and not self._separates_exponents():
                 break
+
+    def _separates_exponents(self) -> bool:
+        powers = [atom for atom in self.facts.atoms.table if atom.op is Op.POWER]
+        exponents = {number for atom in powers for number in poly.atoms_of(atom.args[1])}
+        displaced = equations.name_a_gap(self.facts, exponents) if len(exponents) > 1 else None
+        for formula in displaced or ():
+            self.assume(self.rewriter.refresh_formula(formula))
+        return displaced is not None
 
     def _restate(self, home: dict[Formula, None], conditions: Iterable[Formula]) -> None:
         for formula in conditions:

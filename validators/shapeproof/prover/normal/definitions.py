@@ -26,8 +26,15 @@ MAX_BOUNDS = state("max_bounds", "max(a, b) >= a and max(a, b) >= b")
 POWER_BOUNDS = state("power_bounds", "p > e", when="b >= 2 and e >= 0")
 POWER_RANGE = state("power_range", "1 <= p <= q", when="b >= 1 and 0 <= e <= f")
 AND_BOUNDS = state("and_bounds", "0 <= r <= a", when="a >= 0")
+AND_OF_NEGATIVES = state("and_of_negatives", "a + b < r <= a", when="a < 0 and b < 0")
+AND_WIDTH = state(  # c is a power of two
+    "and_keeps_width",
+    "-c <= r < c and a + b - r < c and -c <= a + b - 2 * r < c",
+    when="-c <= a < c and -c <= b < c",
+)
 ROUNDING_RANGE = state("rounding_range", "r <= s", when="x <= y")
 ROUNDING_BOUNDS = state("rounding_bounds", "abs(r - x) <= x / 2**53", when="x == 0 or x >= 1 / 2**1000")
+ROOT_RANGE = state("root_range", "0 <= r <= s", when="0 <= x <= y")
 
 # No quotient of integers with a smaller denominator is so near zero that its rounding loses digits.
 NORMAL_DENOMINATOR = 1 << 1000
@@ -50,7 +57,8 @@ def interval_of(atom: Atom, facts: Facts) -> Interval:
             low, high = (_known(Op.POWER, b, e) for b, e in zip(*parts, strict=True))
             return low if low and (parts[0][0] or 0) > 0 <= (parts[1][0] or 0) else 1, high
         case Op.BIT_AND:
-            result = EVERYTHING
+            width = _width(atom.args, facts)
+            result = EVERYTHING if width is None else (-width, width - 1)
             for arg, part in zip(atom.args, parts, strict=True):
                 if applies(AND_BOUNDS, facts.natural(arg)):
                     result = intervals.meet(result, (0, part[1]))
@@ -60,6 +68,8 @@ def interval_of(atom: Atom, facts: Facts) -> Interval:
             high = _rounded_high(parts[0][1], denominator)
             low = _rounded_high(intervals.negated(parts[0])[1], denominator)
             return None if low is None else -low, high
+        case Op.SCALED_SQRT if applies(ROOT_RANGE, facts.natural(atom.args[0])):
+            return _known(Op.SCALED_SQRT, parts[0][0]) or 0, _known(Op.SCALED_SQRT, parts[0][1])
     return EVERYTHING
 
 
@@ -87,8 +97,8 @@ def bounds_of(number: int, atom: Atom, facts: Facts) -> list[Poly]:
             POWER_BOUNDS, facts.natural(poly.shifted(b, -2)) and facts.natural(e)
         ):
             return [poly.add(this, poly.complement(e))]
-        case Op.BIT_AND, args:
-            return [poly.subtract(arg, this) for arg in args if applies(AND_BOUNDS, facts.natural(arg))]
+        case Op.BIT_AND, (a, b):
+            return _bounds_of_and(this, a, b, facts)
         case Op.NEAREST, (n, d) if applies(
             ROUNDING_BOUNDS, facts.natural(n) and facts.positive(d) and facts.at_most(d, NORMAL_DENOMINATOR)
         ):
@@ -96,3 +106,24 @@ def bounds_of(number: int, atom: Atom, facts: Facts) -> list[Poly]:
             error = poly.subtract(poly.multiply(this, d), exact)
             return [poly.add(exact, error, sign << 53) for sign in (1, -1)]
     return []
+
+
+def _width(args: tuple[Poly, ...], facts: Facts) -> int | None:
+    """A power of two `c` with every argument in `range(-c, c)`."""
+    low, high = intervals.hull(map(facts.interval, args))
+    if facts.trail.applies(AND_WIDTH, low is not None and high is not None):
+        return 1 << max(~(low or 0), high or 0, 0).bit_length()
+    return None
+
+
+def _bounds_of_and(this: Poly, a: Poly, b: Poly, facts: Facts) -> list[Poly]:
+    applies = facts.trail.applies
+    either = poly.subtract(poly.add(a, b), this)
+    differing = poly.subtract(either, this)
+    bounds = [poly.subtract(arg, this) for arg in (a, b) if applies(AND_BOUNDS, facts.natural(arg))]
+    if applies(AND_OF_NEGATIVES, facts.sign(a) < 0 and facts.sign(b) < 0):
+        bounds += [poly.subtract(a, this), poly.subtract(b, this), poly.complement(either)]
+    if width := _width((a, b), facts):
+        below = (poly.complement(either), poly.complement(differing), differing)
+        bounds += [poly.shifted(p, width) for p in below]
+    return bounds

@@ -12,6 +12,7 @@ from shapeproof.terms import Op
 
 SOLVE = state("solve_for_atom", "t == -c * r", when="c * t + r == 0 and abs(c) == 1")
 NAME_QUOTIENT = state("name_the_quotient", "n == d * k + r", when="d != 0 and n % d == r and k == n // d")
+NAME_GAP = state("name_the_gap", "t == c * (k - r) and k >= 0", when="k == c * t + r >= 0 and abs(c) == 1")
 
 _MAX_PRODUCT_RULES = 8
 
@@ -42,6 +43,27 @@ def solve(facts: Facts, p: Poly) -> list[Formula]:
         if facts.replacements.keys().isdisjoint(poly.atoms_of(value)):
             return links + [formulas.natural(fact) for fact in facts.replace(number, value)]
     return _replace_product(facts, p)
+
+
+def name_a_gap(facts: Facts, exponents: set[int]) -> list[Formula] | None:
+    """Writes an exponent that is known to be at least `low` as `low + k`, so that its power has a factor."""
+    for fact in facts.filed():
+        for number in facts.atoms.from_the_top(fact):
+            c, rest = poly.split(fact, number)
+            if number not in exponents or c not in ({(): 1}, {(): -1}) or not facts.is_variable(number):
+                continue
+            others = poly.atoms_of(rest)
+            is_usable = others <= exponents and all(map(facts.is_variable, others))
+            if (
+                is_usable
+                and facts.interval(poly.scaled(rest, -1))[0] is not None
+                and facts.trail.applies(NAME_GAP)
+            ):
+                gap = facts.atoms.variable(rank=facts.atoms.ranks[number])
+                facts.ranges[gap] = (0, None)
+                value = poly.scaled(poly.subtract(poly.of_atom(gap), rest), c[()])
+                return [formulas.natural(displaced) for displaced in facts.replace(number, value)]
+    return None
 
 
 def _is_remainder(facts: Facts, p: Poly, variable: int, quotient: int) -> bool:

@@ -282,6 +282,11 @@ class Facts:
         self.changed()
         return displaced
 
+    def filed(self) -> list[Poly]:
+        """The inequalities that relate atoms which have not been replaced."""
+        known = [fact for bounds in self._filed.values() for _, fact in bounds]
+        return [fact for fact in known if self.replacements.keys().isdisjoint(poly.atoms_of(fact))]
+
     def is_variable(self, atom: int) -> bool:
         return self.atoms.table[atom].op is Op.VAR
 

@@ -18,6 +18,7 @@ from shapeproof.terms import FLOAT_SCALE, Op
 DROP_SMALLER = state("drop_smaller", "max(a, b) == a", when="a >= b")
 # p is b ** e, q is b ** f, and s is b ** (f - e).
 SPLIT_EXPONENT = state("split_exponent", "q == p * s", when="0 <= e <= f")
+POWER_OF_PRODUCT = state("power_of_product", "(a * b) ** e == a**e * b**e", when="e >= 0")
 # r is a & b.
 AND_WITH_ITSELF = state("and_with_itself", "r == a", when="a == b or b == -1 or a == 0")
 AND_WITH_LOW_MASK = state("and_with_low_mask", "a & (2**e - 1) == a % 2**e", when="e >= 0")
@@ -25,6 +26,8 @@ AND_WITH_LOW_MASK = state("and_with_low_mask", "a & (2**e - 1) == a % 2**e", whe
 EXACT_DOUBLE = state("exact_double", "r == x", when="abs(n) <= 2**53")  # for d a power of two
 DOUBLE_OF_DOUBLE = state("scaled_double", "r == x", when="x == c or x == -c or x == 2 * c")  # c is a double
 SAME_FLOOR = state("rounding_keeps_floor", "floor(r) == n // d", when="abs(n) < 2**53 and 0 < d <= 2**1000")
+# r is the square root of x, as a double.
+EXACT_ROOT = state("exact_root", "r == k", when="0 <= k <= 2**26 and x == k * k")
 
 _MAX_COMPARED = 12
 _MAX_EXPANDED_EXPONENT = 64
@@ -50,7 +53,18 @@ class Operations:
                 return self._bit_and(*args)
             case Op.NEAREST:
                 return self._nearest(*args)
+            case Op.SCALED_SQRT:
+                return self._root(*args)
         return self._atom(op, *args)
+
+    def _root(self, scaled: Poly) -> Poly:
+        parts = poly.factors(scaled) if scaled else []
+        halves = [part for at, part in enumerate(parts) if parts[:at].count(part) % 2]
+        root = poly.scaled(poly.product(halves), math.isqrt(poly.content(scaled) // FLOAT_SCALE))
+        if root and poly.scaled(poly.multiply(root, root), FLOAT_SCALE) == scaled:
+            if self._applies(EXACT_ROOT, self._facts.natural(root) and self._facts.at_most(root, 2**26)):
+                return poly.scaled(root, FLOAT_SCALE)
+        return self._atom(Op.SCALED_SQRT, scaled)
 
     def _atom(self, op: Op, *args: Poly) -> Poly:
         value = apply(op, *map(poly.as_constant, args))
@@ -80,6 +94,16 @@ class Operations:
             return poly.product([base] * count) if expands else self._atom(Op.POWER, base, exponent)
         if value is not None and value > 2 and value.bit_count() == 1:
             return self._power({(): 2}, poly.scaled(exponent, value.bit_length() - 1))
+        if (
+            value is None
+            and len(base) == 1
+            and base != {poly.leading(base)[:1]: 1}
+            and self._applies(POWER_OF_PRODUCT)
+        ):
+            [(monomial, c)] = base.items()
+            return poly.product(
+                self._power(part, exponent) for part in [{(): c}, *map(poly.of_atom, monomial)]
+            )
         # Each part of the exponent is measured from its least value, so 2**n and 2**(n - 1) share an atom.
         least = {m: self._facts.interval({m: 1 if c > 0 else -1})[0] for m, c in exponent.items() if m}
         offset = exponent.get((), 0) + sum(abs(exponent[m]) * (low or 0) for m, low in least.items())

@@ -20,7 +20,7 @@ ON_RESIDUE = state("split_on_residue", "0 <= a % m < m", when="m > 0")
 
 _MAX_VALUES = 8
 _MAX_EXPONENTS = 65
-_MAX_MODULUS = 8
+_MAX_MODULUS = 32
 
 _Split = tuple[Statement, list[Formula]]
 
