@@ -27,7 +27,7 @@ def test_our_ops_agree_with_eager_and_their_claims_are_proved(against_eager):
     trial = try_programs(against_eager, 300, seed=1)
     assert trial.findings == []
     assert trial.tally.count("unknown") == 0
-    assert trial.tally.claims > 1000
+    assert trial.tally.claims > 500
     assert trial.tally.statistics["points compared with eager"] > 900
 
 

@@ -24,7 +24,7 @@ def test_every_view_claim_is_proved(op, prover):
     ("fault", "op", "aspect"),
     [
         ("slice-length-rounded-down", "prims.slice_in_dim", "shape"),
-        ("start-beyond-stop-accepted", "prims.slice_in_dim", "arguments"),
+        ("start-beyond-stop-accepted", "prims.slice_in_dim", "shape"),
         ("collapsed-strides-multiplied", "prims.collapse_view", "element"),
         ("broadcast-keeps-stride", "prims.broadcast_in_dim", "element"),
         ("split-by-float-division", "prims.split_dim", "shape"),

@@ -39,7 +39,7 @@ class TensorDialect(Dialect):
             rank = random.choice((0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5))
             with _undone_if_unsuited(builder):
                 builder.new_tensor([builder.any_size() for _ in range(rank)])
-        for _ in range(random.randint(1, 4)):
+        for _ in range(random.choice((1, 1, 2, 2, 3, 4))):
             _add_call(builder)
         if builder.chance(0.2):
             _add_call(builder, may_fail=True)

@@ -54,7 +54,7 @@ def _along(dim: int) -> Iterator[Call]:
     yield "ops.chunk", (Free("chunks"), dim)
     for lengths in (length, _several("length", 3)):
         yield "ops.split", (lengths, dim)
-    slices = (slice(first, last, step) for first in (None, start) for last in (None, stop))
+    slices = itertools.starmap(slice, itertools.product((None, start), (None, stop), (None, step)))
     for entry in (None, Free("at"), *slices):
         yield "ops.getitem", ((*[slice(None)] * dim, entry),)
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shapelab.tensors.arithmetic import Size
+from shapelab.tensors.arithmetic import Size, choose, equal, less, maximum
 from shapelab.tensors.layouts import Sizes
 from shapeproof import terms
-from shapeproof.terms import Term, eq, ge, gt, if_else, le, lt
+from shapeproof.terms import Term, eq, ge, gt, le, lt
 
 POSITION = terms.var("position")
 
@@ -75,13 +75,13 @@ def _unsqueeze(view: View, dim: int) -> Meaning:
 def _broadcast(view: View, shape: Sizes, dims: Sequence[int]) -> Meaning:
     placed = list(zip(view.before, dims, strict=True))
     valid = [terms.any_of(eq(size, 1), eq(size, shape[dim])) for size, dim in placed]
-    source = [if_else(eq(size, 1), 0, view.index[dim]) for size, dim in placed]
+    source = [choose(equal(size, 1), 0, view.index[dim]) for size, dim in placed]
     return Meaning(_sizes_are(view, shape), source, valid)
 
 
 def _expand(view: View, shape: Sizes) -> Meaning:
     added = len(shape) - len(view.before)
-    kept = [if_else(eq(new, -1), old, new) for old, new in zip(view.before, shape[added:], strict=True)]
+    kept = [choose(equal(new, -1), old, new) for old, new in zip(view.before, shape[added:], strict=True)]
     return _broadcast(view, [*shape[:added], *kept], range(added, len(shape)))
 
 
@@ -111,7 +111,13 @@ def _same_order(view: View, shape: Sizes) -> Meaning:
 
 def _in_range(size: Size, index: Term, start: Size, stop: Size, step: Size) -> Term:
     """A dimension of `size` has exactly the indices that step from `start` to short of `stop`."""
-    return eq(lt(index, size), lt(start + index * step, stop))
+    at = _stepped(start, index, step)
+    return eq(size, stop) if at is index else eq(lt(index, size), lt(at, stop))
+
+
+def _stepped(start: Size, index: Term, step: Size) -> Term:
+    scaled = index if isinstance(step, int) and step == 1 else index * step
+    return scaled if isinstance(start, int) and start == 0 else start + scaled
 
 
 def _slice(view: View, starts: Sizes, stops: Sizes, steps: Sizes | None) -> Meaning:
@@ -119,7 +125,7 @@ def _slice(view: View, starts: Sizes, stops: Sizes, steps: Sizes | None) -> Mean
     shape, source, valid = [], [], []
     for dim, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
         shape.append(_in_range(view.after[dim], view.index[dim], start, stop, step))
-        source.append(start + view.index[dim] * step)
+        source.append(_stepped(start, view.index[dim], step))
         valid += [le(0, start), le(start, stop), le(stop, view.before[dim]), gt(step, 0)]
     return Meaning([eq(len(view.after), len(view.before)), *shape], source, valid)
 
@@ -130,8 +136,12 @@ def _slice_in_dim(view: View, start: Size, stop: Size, step: Size, dim: int) -> 
     return _slice(view, starts, stops, steps)
 
 
-def _from_either_end(position: Size, size: Size) -> Term:
-    return if_else(lt(position, 0), position + size, position)
+def _from_either_end(position: Size, size: Size) -> Size:
+    return choose(less(position, 0), position + size, position)
+
+
+def _not_before_zero(position: Size, size: Size) -> Size:
+    return maximum(_from_either_end(position, size), 0)
 
 
 def _narrow(view: View, dim: int, start: Size, length: Size) -> Meaning:
@@ -151,11 +161,11 @@ def _subscript(view: View, index: Any) -> Meaning:
             shape.append(eq(next(after)[0], 1))
         elif isinstance(entry, slice):
             size, (length, at) = next(before), next(after)
-            start = 0 if entry.start is None else terms.maximum(_from_either_end(entry.start, size), 0)
-            stop = size if entry.stop is None else terms.minimum(_from_either_end(entry.stop, size), size)
+            start = 0 if entry.start is None else _not_before_zero(entry.start, size)
+            stop = size if entry.stop is None else terms.minimum(_not_before_zero(entry.stop, size), size)
             step = 1 if entry.step is None else entry.step
             shape.append(_in_range(length, at, start, stop, step))
-            source.append(start + at * step)
+            source.append(_stepped(start, at, step))
             valid.append(gt(step, 0))
         else:
             size = next(before)

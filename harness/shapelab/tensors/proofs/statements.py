@@ -1,4 +1,4 @@
-"""The four claims that make one result of a view op right."""
+"""The two claims that make one result of a view op right."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from shapelab.tensors.metadata import TensorMeta
 from shapelab.tensors.proofs.definitions import DEFINITIONS, POSITION, View
 from shapeproof import terms
 from shapeproof.claims import Claim, Range
-from shapeproof.terms import Term
+from shapeproof.semantics import evaluate
+from shapeproof.terms import Op, Term
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ def view_claims(
 ) -> Iterator[tuple[str, Claim]]:
     """Each aspect of the call, with its claim, where the facts are what led the op to this result."""
     for aspect, given, then in _statements(call):
-        goal, condition = terms.all_of(*then), terms.all_of(*given)
+        goal = terms.all_of(*(fact for fact in dict.fromkeys(then) if not _is_evident(fact, given)))
+        condition = terms.all_of(*given)
         indices = [name for name in terms.variables(goal, condition) if name not in ranges]
         claim = Claim(
             "implies",
@@ -44,6 +46,13 @@ def view_claims(
         yield aspect, claim
 
 
+def _is_evident(fact: Term, given: Sequence[Term]) -> bool:
+    """Most dimensions pass through an op unchanged, and what is said of them would only slow the prover."""
+    if fact.op in (Op.EQ, Op.LE) and fact.args[0] is fact.args[1] and not fact.args[0].args:
+        return True
+    return fact in given or (all(arg.op is Op.CONST for arg in fact.args) and bool(evaluate(fact, {})))
+
+
 def _statements(call: ViewCall) -> Iterator[tuple[str, list[Term], Sequence[Term]]]:
     operand, result = call.operand, call.result
     view = View(operand.shape, result.shape, call.piece, call.pieces)
@@ -53,17 +62,12 @@ def _statements(call: ViewCall) -> Iterator[tuple[str, list[Term], Sequence[Term
         index, inside = view.index, list(map(terms.lt, view.index, result.shape))
     else:
         index, inside = meaning.index, [terms.lt(POSITION, terms.mul(*result.shape))]
-    if meaning.valid:
-        yield "arguments", [], meaning.valid
-    yield "shape", [], [*(terms.ge(size, 0) for size in result.shape), *meaning.shape]
-    yield "element", inside, [terms.eq(_address(result, index), _address(operand, meaning.source))]
-    if operand.rank:
-        within = zip(meaning.source, operand.shape, strict=True)
-        yield (
-            "bounds",
-            inside,
-            [fact for at, size in within for fact in (terms.le(0, at), terms.lt(at, size))],
-        )
+    natural = [terms.ge(size, 0) for size in result.shape if size not in operand.shape]
+    yield "shape", [], [*meaning.valid, *natural, *meaning.shape]
+    same_address = terms.eq(_address(result, index), _address(operand, meaning.source))
+    not_before = [terms.le(0, at) for at in meaning.source if at not in view.index]
+    not_after = [terms.lt(at, size) for at, size in zip(meaning.source, operand.shape, strict=True)]
+    yield "element", inside, [same_address, *not_before, *not_after]
 
 
 def _address(tensor: TensorMeta, index: Sizes) -> Term:
