@@ -1,10 +1,11 @@
 """From the guards of a trace to the short list that is tested on new inputs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sympy import Eq, Ne
+from sympy import Eq, Ge, Le, Ne
 
 from shapelab.symbolic.expressions.conditions import (
     allowed_range,
@@ -15,12 +16,12 @@ from shapelab.symbolic.expressions.conditions import (
     range_conditions,
 )
 from shapelab.symbolic.expressions.functions import Division, Exponential, is_float, term_of
-from shapelab.symbolic.expressions.nodes import Expr, node, symbols_of
+from shapelab.symbolic.expressions.nodes import Expr, constant, node, symbols_of
 from shapelab.symbolic.expressions.polynomial import polynomial
 from shapelab.symbolic.guards import Guard
 from shapelab.symbolic.ledger import Ledger
 from shapelab.symbolic.ranges.analysis import bound_sympy
-from shapelab.symbolic.ranges.interval import INTEGERS, ValueRange, is_finite
+from shapelab.symbolic.ranges.interval import INTEGERS, ValueRange
 from shapelab.symbolic.symbols import Symbols, value_at
 from shapeproof import terms
 from shapeproof.claims import Claim
@@ -53,13 +54,17 @@ def _integer_bounds(condition: Expr) -> ValueRange | None:
     return allowed_range(condition) if compares_integers(condition) else None
 
 
+def _is_on_one_input(condition: Expr) -> bool:
+    return type(condition) in (Eq, Ne, Ge, Le) and condition.lhs.is_Symbol and condition.rhs.is_Integer
+
+
 def _equated_symbols(condition: Expr) -> tuple[Expr, ...] | None:
     sides = balanced(condition).args if isinstance(condition, Eq) else ()
     return sides if sides and all(side.is_Symbol for side in sides) else None
 
 
 class InputRanges:
-    """The guards that only bound an input or equate two. They are always defined, so they go first."""
+    """Guards that compare an input with a constant, or equate two. Being always defined, they go first."""
 
     def __init__(self, conditions: Sequence[Expr], symbols: Symbols) -> None:
         self._parents: dict[Expr, Expr] = {}
@@ -68,19 +73,19 @@ class InputRanges:
             if older != newer:
                 self._parents[newer] = older
         self.ranges: dict[Expr, ValueRange] = {}
-        excluded: set[tuple[Expr, int]] = set()
+        self._excluded: dict[Expr, set[int]] = defaultdict(set)
         for condition in conditions:
-            if compares_integers(condition) and condition.lhs.is_Symbol and condition.rhs.is_Integer:
+            if _is_on_one_input(condition):
                 leader = self.leader(condition.lhs)
                 allowed = allowed_range(condition) or INTEGERS
                 self.ranges[leader] = merge_bounds(self.ranges.get(leader, INTEGERS), allowed)
                 if isinstance(condition, Ne):
-                    excluded.add((leader, condition.rhs.p))
+                    self._excluded[leader].add(condition.rhs.p)
         for leader, allowed in self.ranges.items():
             low, high = allowed.low, allowed.high
-            while is_finite(low) and low < high and (leader, low) in excluded:
+            while low < high and low in self._excluded[leader]:
                 low += 1
-            while is_finite(high) and low < high and (leader, high) in excluded:
+            while low < high and high in self._excluded[leader]:
                 high -= 1
             self.ranges[leader] = ValueRange(low, high)
 
@@ -96,14 +101,17 @@ class InputRanges:
     def conditions_on(self, symbol: Expr) -> list[Expr]:
         leader = self.leader(symbol)
         allowed = self.ranges.get(leader, INTEGERS)
-        return (
-            range_conditions(symbol, allowed)
-            if leader == symbol or allowed.is_single
-            else [node(Eq, symbol, leader)]
-        )
+        if leader != symbol and not allowed.is_single:
+            return [node(Eq, symbol, leader)]
+        holes = [
+            node(Ne, symbol, constant(hole)) for hole in sorted(self._excluded[leader]) if hole in allowed
+        ]
+        return range_conditions(symbol, allowed) + holes
 
     def imply(self, condition: Expr) -> bool:
         """Whether the condition is defined and true wherever these guards hold."""
+        if _is_on_one_input(condition):
+            return True
         ranges = {symbol: self.ranges.get(self.leader(symbol), INTEGERS) for symbol in symbols_of(condition)}
         if all(allowed.is_single for allowed in ranges.values()):
             return bool(
@@ -172,27 +180,24 @@ def emit_guards(guards: Sequence[Guard], symbols: Symbols, ledger: Ledger) -> li
         if (stated := inputs.conditions_on(declared.symbol))
     }
     covering = _merge_in_order([condition for condition in conditions if not inputs.imply(condition)])
-    emitted = dict.fromkeys(heads.values())
+    covered: dict[tuple[str, tuple[EmittedGuard, ...]], list[Term]] = defaultdict(list)
     for condition in conditions:
         if condition in covering:
             site = "print_guard" if covering[condition] == condition else "merge_bounds"
             premises = [print_guard(covering[condition])]
         else:
-            site = (
-                "merge_bounds"
-                if _integer_bounds(condition) and condition.lhs.is_Symbol
-                else "drop_implied_guard"
-            )
-            linked = dict.fromkeys(
-                each for symbol in symbols_of(condition) for each in (symbol, inputs.leader(symbol))
-            )
+            is_bound = _is_on_one_input(condition) and not isinstance(condition, Ne)
+            site = "merge_bounds" if is_bound else "drop_implied_guard"
+            linked = dict.fromkeys([*symbols_of(condition), *map(inputs.leader, symbols_of(condition))])
             premises = [heads[symbol] for symbol in linked if symbol in heads]
-        if ledger.mode != "off":
-            claim = _implication([premise.term for premise in premises], term_of(condition), symbols.example)
-            if not ledger.admit(site, claim):
-                premises = [EmittedGuard(show(claim.before))]
-        emitted.update(dict.fromkeys(premises))
-    return list(emitted)
+        covered[site, tuple(premises)].append(term_of(condition))
+    emitted = list(heads.values())
+    for (site, cover), traced in covered.items():
+        is_enough = ledger.mode == "off" or ledger.admit(
+            site, _implication([guard.term for guard in cover], terms.all_of(*traced), symbols.example)
+        )
+        emitted += cover if is_enough else [EmittedGuard(show(term)) for term in traced]
+    return list(dict.fromkeys(emitted))
 
 
 def converse_claims(

@@ -12,7 +12,7 @@ from shapelab.symbolic.ranges.interval import ValueRange, is_finite
 from shapeproof import Prover
 from shapeproof.claims import Claim, Kind, Range
 from shapeproof.semantics import Point
-from shapeproof.terms import Term
+from shapeproof.terms import Sort, Term
 
 Mode = Literal["off", "record", "strict"]
 
@@ -54,8 +54,8 @@ class Ledger:
             self.steps.append(Step(site, claim))
         if self.mode != "strict" or claim.before is claim.after:
             return True
-        # A step is worth little, and costs nothing to leave out, so it never waits for z3.
-        verdict = self.prover.check(claim, quick=True)
+        # z3 seldom settles a claim about floats, and a step can always be left out.
+        verdict = self.prover.check(claim, quick=any(term.sort is Sort.FLOAT for term in claim.subterms))
         if verdict.witness is not None:
             raise ValidationError(site, claim, verdict.witness)
         if not verdict:

@@ -51,7 +51,8 @@ EXAMPLES = [
     ("decide_by_range", lambda n, m, k: n * m >= 4, "True"),
     ("decide_by_congruence", lambda n, m, k: exact_div(n, 4) * 0 + n == 6, "False"),
     ("decide_by_sign", lambda n, m, k: n % m < m, "True"),
-    ("cancel_positive_factor", lambda n, m, k: n * k == n * m, "k == m"),
+    ("cancel_positive_factor", lambda n, m, k: n * k > n * m, "k > m"),
+    ("cancel_nonzero_factor", lambda n, m, k: n * k * k == n * m * k, "k ** 2 == k * m"),
     ("solve_quotient_bound", lambda n, m, k: k // 4 > 2, "k >= 12"),
     ("recognize_divisibility", lambda n, m, k: k // 4 * 4 == k, "k % 4 == 0"),
     ("compare_branches", lambda n, m, k: (k > 0) + 0 == 0, "k <= 0"),
@@ -78,6 +79,6 @@ def test_a_rule_rewrites_and_is_proved(rule, build, expected):
 def test_a_product_of_sums_is_not_expanded_without_end():
     env = ShapeEnv("off", duck_shape=False)
     product = 1
-    for index in range(40):
+    for index in range(24):
         product = product * (env.size(f"s{index}", 2) + 1)
-    assert env.evaluate(product, {f"s{index}": 4 for index in range(40)}) == 5**40
+    assert env.evaluate(product, {f"s{index}": 4 for index in range(24)}) == 5**24

@@ -89,7 +89,7 @@ def decide_by_sign(condition: Expr, known: Estimator) -> Expr | None:
     return None
 
 
-@rule([Eq, Ne, Ge, Le], "(c * x >= c * y) == (x >= y)", when="c > 0")
+@rule([Ge, Le], "(c * x >= c * y) == (x >= y)", when="c > 0")
 def cancel_positive_factor(condition: Expr, known: Estimator) -> Expr | None:
     if not compares_integers(condition) or not condition.rhs.is_Integer:
         return None
@@ -99,6 +99,23 @@ def cancel_positive_factor(condition: Expr, known: Estimator) -> Expr | None:
         return None
     factor = tuple(atom for atom in core.common_factor if known.range(atom).low > 0)
     return compare_with_zero(relation, divmod(core, Polynomial.single(factor))[0] - limit) if factor else None
+
+
+@rule([Eq, Ne], "(c * x * x * y == 0) == (x * y == 0)", when="c != 0")
+def cancel_nonzero_factor(condition: Expr, known: Estimator) -> Expr | None:
+    zero = constant(0)
+    if (
+        not compares_integers(condition)
+        or condition.rhs != zero
+        or (core := polynomial(condition.lhs)).degree < 2
+    ):
+        return None
+    factor = core.common_factor
+    may_vanish = (atom for atom in dict.fromkeys(factor) if 0 in known.range(atom))
+    kept = tuple(atom for atom in may_vanish if not known.facts.holds(node(Ne, atom, zero)))
+    return compare_with_zero(
+        type(condition), divmod(core, Polynomial.single(factor))[0] * Polynomial.single(kept)
+    )
 
 
 @rule([Ge, Le], "(x // d >= k) == (x >= k * d) and (x // d <= k) == (x <= k * d + d - 1)", when="d > 0")
