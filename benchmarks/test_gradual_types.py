@@ -25,7 +25,7 @@ def test_resnet50_is_answered_ten_times_faster_than_by_pytorch(benchmark):
         lambda: analyse_module(resnet, ["N,C,H,W"], WHERE, prover=Prover()), rounds=5, warmup_rounds=0
     )
     start = time.perf_counter()
-    inputs, _ = Peer(resnet, [(None,) * 4], seconds=600).migrate(peer_constraints)
+    inputs, _ = Peer(resnet, seconds=600).migrate([(None,) * 4], peer_constraints)
     peer_seconds = time.perf_counter() - start
     for n, c, h, w in (answer.static[0], inputs[0]):
         assert 3 < n < 100 and c == 3 and 200 < h == w < 300

@@ -27,7 +27,8 @@ def fault():
 
 class TorchGradualTarget(GradualTarget):
     name = "torch-gradual"
-    dialect = GradualDialect(_OPS_WITH_RULES.split(), max_rank=max(peer.RANKS))
+    # It takes up to a second to encode one op.
+    dialect = GradualDialect(_OPS_WITH_RULES.split(), max_rank=max(peer.RANKS), max_steps=3)
     distribution = "torch"
     modules = ("torch.fx.experimental.migrate_gradual_types",)
     refusals = (peer.Declined,)

@@ -117,9 +117,12 @@ class GradualDialect(Dialect):
 
     name = "gradual"
 
-    def __init__(self, ops: Sequence[str] = (), max_rank: int = 5) -> None:
+    def __init__(self, ops: Sequence[str] = (), max_rank: int = 5, max_steps: int = 7) -> None:
+        self._max_steps = max_steps
         self._ops = tuple(ops)
-        self._ranks = [rank for rank in (0, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5) if rank <= max_rank]
+        self._ranks = [
+            rank for rank in (0, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5) if rank <= max_rank and (rank or not ops)
+        ]
 
     def generate(self, random: Random) -> Program:
         inputs = self._inputs(random)
@@ -132,7 +135,7 @@ class GradualDialect(Dialect):
         # A few ops at a time meet each other more often than all of them would.
         menu = [random.choice(self._ops or tuple(FORMS)) for _ in range(5)]
         menu += [random.choice([op for op in _STRIDED if op in (self._ops or FORMS)]) for _ in range(2)]
-        wanted = random.randint(1, 7)
+        wanted = random.randint(1, self._max_steps)
         for _ in range(4 * wanted):
             op = random.choice(menu)
             x = random.choice([*tensors, *list(tensors)[-1:] * len(tensors)])

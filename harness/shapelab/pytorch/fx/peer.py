@@ -9,12 +9,13 @@ from typing import Any
 
 from torch import fx, nn
 from torch.fx.experimental.migrate_gradual_types import transform_to_z3 as encoding
-from torch.fx.experimental.migrate_gradual_types.constraint import TVar
+from torch.fx.experimental.migrate_gradual_types.constraint import BinConstraintT, TVar
 from torch.fx.experimental.migrate_gradual_types.constraint_generator import ConstraintGenerator
+from torch.fx.experimental.migrate_gradual_types.operation import op_precision
 from torch.fx.experimental.migrate_gradual_types.z3_types import D, tensor_type, z3
 from torch.fx.tensor_type import Dyn, TensorType
 
-RANKS = (4, 2, 3, 1)
+RANKS = (1, 2, 3, 4)
 
 
 class Declined(Exception):
@@ -22,69 +23,75 @@ class Declined(Exception):
 
 
 class Peer:
-    """PyTorch's constraints for one model and its input types."""
+    """PyTorch's constraints for one model. They are slow to encode, so the input types are added apart."""
 
-    def __init__(self, model: nn.Module, shapes: Sequence[Any], seconds: float = 2.0) -> None:
-        self._shapes = shapes
+    def __init__(self, model: nn.Module, seconds: float = 2.0) -> None:
+        self._seconds = seconds
+        self._dimensions: dict[int, int] = {}
         try:
             graph_module = fx.symbolic_trace(model)
-            inputs = graph_module.graph.find_nodes(op="placeholder")
-            for node, shape in zip(inputs, shapes, strict=True):
-                node.type = Dyn if shape is None else TensorType([Dyn if d is None else d for d in shape])
             generator = ConstraintGenerator(graph_module)
-            constraints, counter = encoding.iterate_till_fixed_point(*generator.generate_constraints(0))
-            formula, _ = encoding.transform_to_z3(constraints, counter, {})
+            constraints, self._counter = generator.generate_constraints(0)
+            self._formula = self._encoded(constraints)
         except Exception as error:  # it declines with every kind, from AssertionError to KeyError
             raise Declined(f"{type(error).__name__}: {error}") from error
         results = graph_module.graph.output_node().args[0]
         self._inputs, self._outputs = (
-            [_constant(generator.symbol_dict.get(node)) for node in nodes]
-            for nodes in (inputs, results if isinstance(results, tuple | list) else [results])
+            [generator.symbol_dict.get(node) for node in nodes]
+            for nodes in (
+                graph_module.graph.find_nodes(op="placeholder"),
+                results if isinstance(results, tuple | list) else [results],
+            )
         )
-        self._formula, self._seconds = formula, seconds
 
-    def _check(self, *facts: Any) -> bool:
+    def _encoded(self, constraint: Any) -> Any:
+        simple, counter = encoding.iterate_till_fixed_point(constraint, self._counter)
+        formula, self._counter = encoding.transform_to_z3(simple, counter, self._dimensions)
+        return formula
+
+    def _solve(self, shapes: Sequence[Any], *facts: Any) -> Any:
         # A new solver each time, as PyTorch itself does: z3 skips its preprocessing when used incrementally.
-        self._solver = z3.Solver()
-        self._solver.set(timeout=int(self._seconds * 1000))
-        self._solver.add(self._formula, *facts)
-        verdict = self._solver.check()
+        solver = z3.Solver()
+        solver.set(timeout=int(self._seconds * 1000))
+        solver.add(self._formula, *facts)
+        for variable, shape in zip(self._inputs, shapes, strict=True):
+            if shape is not None:
+                if len(shape) not in RANKS:
+                    raise Declined(f"there is no type of rank {len(shape)}")
+                given = TensorType([Dyn if size is None else size for size in shape])
+                solver.add(self._encoded(BinConstraintT(given, variable, op_precision)))
+        verdict = solver.check()
         if verdict == z3.unknown:
-            raise Declined(self._solver.reason_unknown())
-        return bool(verdict == z3.sat)
+            raise Declined(solver.reason_unknown())
+        return solver.model() if verdict == z3.sat else None
 
-    def well_typed(self) -> bool:
-        return self._check()
+    def well_typed(self, shapes: Sequence[Any]) -> bool:
+        return self._solve(shapes) is not None
 
     def migrate(
-        self, where: Callable[..., Sequence[Any]] = lambda *sizes: ()
+        self, shapes: Sequence[Any], where: Callable[..., Sequence[Any]] = lambda *sizes: ()
     ) -> tuple[list[Any], list[Any]] | None:
         """Static inputs and the outputs for them. `where` gives conditions on the sizes of the inputs."""
-        choices = []
-        for argument, (constant, shape) in enumerate(zip(self._inputs, self._shapes, strict=True)):
-            forms = []
-            for rank in RANKS if shape is None else [len(shape)]:
-                if rank not in RANKS:
-                    raise Declined(f"there is no type of rank {rank}")
-                sizes = [z3.Int(f"size_{argument}_{dim}") for dim in range(rank)]
-                static = getattr(tensor_type, f"tensor{rank}")(*(D(1, size) for size in sizes))
-                unknown = [size for dim, size in enumerate(sizes) if shape is None or shape[dim] is None]
-                forms.append(z3.And(constant == static, *(size >= 1 for size in unknown)))
-            choices.append(z3.Or(forms))
-        sizes = [[z3.Int(f"size_{argument}_{dim}") for dim in range(4)] for argument in range(len(choices))]
-        if not self._check(*choices, *where(*sizes)):
+        sizes = [[z3.Int(f"size_{n}_{dim}") for dim in range(max(RANKS))] for n in range(len(shapes))]
+        facts = [size >= 1 for own in sizes for size in own]
+        for variable, own in zip(self._inputs, sizes, strict=True):
+            types = (
+                getattr(tensor_type, f"tensor{rank}")(*(D(1, size) for size in own[:rank])) for rank in RANKS
+            )
+            facts.append(z3.Or([_constant(variable) == static for static in types]))
+        found = self._solve(shapes, *facts, *where(*sizes))
+        if found is None:
             return None
-        found = self._solver.model()
-        return [_shape(found, c) for c in self._inputs], [_shape(found, c) for c in self._outputs]
+        return [_shape(found, v) for v in self._inputs], [_shape(found, v) for v in self._outputs]
 
 
-def _constant(symbol: Any) -> Any:
-    return z3.Const(symbol.tvar, tensor_type) if isinstance(symbol, TVar) else None
+def _constant(variable: Any) -> Any:
+    return z3.Const(variable.tvar, tensor_type)
 
 
-def _shape(found: Any, constant: Any) -> list[int] | None:
+def _shape(found: Any, variable: Any) -> list[int] | None:
     """The sizes of a type in a solution, or None if it is not static."""
-    dims = [] if constant is None else found.eval(constant, model_completion=True).children()
+    dims = found.eval(_constant(variable), True).children() if isinstance(variable, TVar) else []
     if not dims or not all(dim.num_args() == 2 and dim.arg(0).as_long() for dim in dims):
         return None
     return [dim.arg(1).as_long() for dim in dims]

@@ -40,7 +40,9 @@ class GradualTarget(Target):
         for step in program.steps:
             trace.step, culprit = step.name, step.op
             try:
-                if shorter := self.violation(program.until(step.name), Trace()):
+                if step is not program.steps[-1] and (
+                    shorter := self.violation(program.until(step.name), Trace())
+                ):
                     violation = shorter
                     break
             except self.refusals:

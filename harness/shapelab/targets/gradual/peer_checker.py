@@ -7,33 +7,27 @@ from shapelab.pytorch.fx.peer import Declined, Peer
 
 
 class PeerChecker:
-    """Raises `Declined` if PyTorch has no answer for the first types that it is asked about."""
+    """Making one raises `Declined` if PyTorch has no rule for something in the model."""
 
     def __init__(self, model: Any) -> None:
-        self._model = model
-        self._peers: dict[str, Peer] = {}
+        self._peer = Peer(model)
 
-    def _ask(self, shapes: Sequence[Any], question: Any) -> Any:
+    def well_typed(self, shapes: Sequence[Any]) -> bool | None:
         try:
-            if repr(shapes) not in self._peers:
-                self._peers[repr(shapes)] = Peer(self._model, shapes)
-            return question(self._peers[repr(shapes)])
+            return self._peer.well_typed(shapes)
         except Declined:
-            if not self._peers:
-                raise
             return None
-
-    def well_typed(self, shapes: Sequence[Any]) -> Any:
-        return self._ask(shapes, Peer.well_typed)
 
     def migrate(self, shapes: Sequence[Any], least: int) -> Any:
         def where(*sizes: Any) -> list[Any]:
-            pairs = zip(shapes, sizes, strict=True)
-            return [
-                own[dim] >= least
-                for shape, own in pairs
-                for dim, size in enumerate(shape or ())
-                if size is None
-            ]
+            dims = (
+                pair
+                for shape, own in zip(shapes, sizes, strict=True)
+                for pair in zip(shape or (), own, strict=False)
+            )
+            return [variable >= least for size, variable in dims if size is None]
 
-        return self._ask(shapes, lambda peer: peer.migrate(where) or False)
+        try:
+            return self._peer.migrate(shapes, where) or False
+        except Declined:
+            return None
