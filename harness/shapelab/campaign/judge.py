@@ -18,7 +18,9 @@ from shapeproof.claims import Claim, Verdict, show_point
 from shapeproof.errors import TooLarge
 from shapeproof.semantics import Point
 
-_MAX_HARD_CLAIMS = 2
+# A program's claims share their hard parts. Once z3 has given up on so many, or one is refuted,
+# the rest get only a quick check.
+_PATIENCE = 2
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Examination:
     tally: Tally = field(default_factory=lambda: Tally(programs=1))
     trace: Trace = field(default_factory=Trace)
     failure: Fault | None = None
-    hard_claims: int = 0
+    patience: int = _PATIENCE
 
     def run(self, watcher: AbstractContextManager[object] | None = None) -> "Examination":
         with watcher or nullcontext():
@@ -80,11 +82,8 @@ class Examination:
             return Fault(
                 Kind.FALSE_FACT, decision.site, message, decision.step, claim, claim.example, decision.detail
             )
-        # A program's claims share their hard parts: once z3 has given up on a few, it is asked no more.
-        verdict = self._check(
-            claim, quick or (self.hard_claims >= _MAX_HARD_CLAIMS and not self.settings.z3_only)
-        )
-        self.hard_claims += verdict.status == "unknown"
+        verdict = self._check(claim, quick or (self.patience <= 0 and not self.settings.z3_only))
+        self.patience -= {"proved": 0, "unknown": 1, "refuted": _PATIENCE}[verdict.status]
         if verdict.status == "unknown" or verdict.vacuous:
             reason = "the assumptions admit no point" if verdict.vacuous else verdict.reason
             if not quick:

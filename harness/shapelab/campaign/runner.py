@@ -20,6 +20,7 @@ from shapelab.findings import Finding
 from shapelab.programs import records
 
 SHRINK_SECONDS = 30.0
+_SHRINK_SHARE = 1 / 30  # of a timed campaign, for one finding: a short one must still get to explore
 _MAX_LEADS = 3  # programs tried for a fault whose script does not show it
 _TICK_SECONDS = 0.5
 
@@ -103,7 +104,7 @@ class _Campaign:
             unfinished = [exploration for exploration in self._explorations.values() if exploration.has_more]
             if self._leads:
                 lead = self._leads.popleft()
-                seconds = max(1.0, min(SHRINK_SECONDS, left / 2))
+                seconds = max(1.0, min(SHRINK_SECONDS, limit * _SHRINK_SHARE, left / 2))
                 self._pending[self._executor.submit(follow_lead, lead, seconds)] = lead
             elif unfinished and (left > 0 or (first and not self._run.tally.programs)):
                 shard = min(unfinished, key=lambda exploration: exploration.seconds).next_shard(left)

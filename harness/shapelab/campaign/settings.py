@@ -8,7 +8,7 @@ from shapeproof import InputError, Prover
 
 @dataclass(frozen=True)
 class Settings:
-    timeout: float = 2.0  # the prover's budget for one claim
+    timeout: float = 0.5  # the prover's budget for one claim
     z3_only: bool = False
     cross_check: bool = False
     time_limit: float = 10.0  # seconds after which a program counts as hung

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from shapelab.campaign.store import Run, Store
 
 DEFAULT_SECONDS = 60.0
+# Less than elsewhere: in the time that one hard claim takes, many new programs could be run.
+DEFAULT_TIMEOUT = 0.5
 
 
 def command(
@@ -35,7 +37,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The findings store.")] = Path("campaign"),
     scheduler: shared.Scheduler = None,
     baseline: shared.BaselineFile = None,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     z3_only: options.Z3Only = False,
     cross_check: options.CrossCheck = False,
     time_limit: shared.TimeLimit = shared.DEFAULT_TIME_LIMIT,
