@@ -1,5 +1,6 @@
 """What a campaign costs beside its target, and how it scales."""
 
+import gc
 import itertools
 import os
 import subprocess
@@ -13,18 +14,21 @@ import pytest
 from scalar_programs import NESTED_DIVISION
 from shapelab.campaign.executors import open_executor
 from shapelab.campaign.failures import run_target
+from shapelab.campaign.jobs import Recipe, attempt
 from shapelab.campaign.runner import Plan, run_campaign
-from shapelab.campaign.settings import Settings
+from shapelab.campaign.settings import Settings, prover_for
+from shapelab.campaign.shards import TRACE_EVERY
 from shapelab.campaign.store import open_store
+from shapelab.campaign.tally import Tally
 from shapelab.campaign.triage import triage
 from shapelab.campaign.trial import try_programs
 from shapelab.findings import Site
 from shapelab.programs import Step
-from shapelab.programs.drawing import sample
 from shapelab.targets import Trace
 from shapelab.targets.registry import load_target
 from toy_campaigns import plant  # noqa: F401
 
+THROUGHPUT_PROGRAMS = 400
 SCALING_SECONDS = 20
 SOAK_MINUTES = float(os.environ.get("SHAPEPROOF_SOAK_MINUTES", 0))
 
@@ -44,23 +48,44 @@ def campaign(directory, plan, jobs=1, scheduler=None, watch=lambda *_: None):
 
 
 @pytest.mark.parametrize("name", ["torch", "sympy", "engine"])
-def test_throughput_and_the_targets_share(benchmark, tmp_path, name):
-    """A campaign's worker, with generation, tracing, hooks and prover, against the target's part of it."""
+def test_throughput_and_the_targets_share(benchmark, name):
+    """What a worker does with each program: generate, trace, run, translate, prove and blame.
+
+    Times are processor time, z3's included.
+    """
     if name == "torch":
         pytest.importorskip("torch")
-    programs = 600
-    tally = once(benchmark, lambda: campaign(tmp_path, Plan((name,), programs=programs, seed=1))).tally
-    # The campaign's own figure for the target includes coverage tracing, which is the harness's.
-    target = load_target(name)
-    alone = sum(run_target(target, each, Trace(), 10)[1] for each in sample(target.dialect, programs, seed=1))
+    target, settings, tally = load_target(name), Settings(), Tally()
+    traced = range(0, THROUGHPUT_PROGRAMS, TRACE_EVERY)
+    for index in range(10):  # lazy imports
+        attempt(target, settings, Recipe(0, index), traced=True)
+    gc.freeze()
+
+    def processor_time():
+        prover_for(settings).close()  # a child's time is counted once it has ended
+        return sum(os.times()[:4])
+
+    def work():
+        start = processor_time()
+        for index in range(THROUGHPUT_PROGRAMS):
+            outcome = attempt(target, settings, Recipe(1, index), traced=index in traced)
+            outcome.tally.target_seconds *= index not in traced
+            tally.add(outcome.tally)
+        return processor_time() - start
+
+    total = once(benchmark, work)
+    # Tracing is the harness's cost, so the traced programs are timed again without it.
+    again = (run_target(target, Recipe(1, index).make(target), Trace(), 10)[1] for index in traced)
+    in_target = tally.target_seconds + sum(again)
     record(
         benchmark,
-        programs_per_second=tally.programs / tally.total_seconds,
-        claims_per_second=tally.claims / tally.total_seconds,
-        share_in_target=alone / tally.total_seconds,
-        harness_over_target=tally.total_seconds / alone - 1,
+        programs_per_second=tally.programs / total,
+        claims_per_second=tally.claims / total,
+        unknown_share=tally.count("unknown") / tally.claims,
+        share_in_target=in_target / total,
+        harness_over_target=total / in_target - 1,
     )
-    assert tally.total_seconds - alone <= 2 * alone or name != "torch"
+    assert total - in_target <= 2 * in_target or name != "torch"
 
 
 def steady_rate(directory, jobs=1, scheduler=None):

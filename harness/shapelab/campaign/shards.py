@@ -18,7 +18,7 @@ from shapelab.programs import Program
 T = TypeVar("T")
 
 # Tracing makes a program several times dearer, so only one in so many is traced.
-_TRACE_EVERY = 8
+TRACE_EVERY = 8
 _DEAR_FAULT = 100  # what meeting a hang again wastes, in programs
 
 
@@ -71,7 +71,7 @@ def run_shard(crew: Crew, shard: Shard) -> ShardResult:
     while recipes:
         recipe = recipes.popleft()
         avoid = None if recipe.seed is None else shard.avoid
-        traced = recipe.seed is not None and recipe.index % _TRACE_EVERY == 0
+        traced = recipe.seed is not None and recipe.index % TRACE_EVERY == 0
         outcome = attempt(crew, shard.target, recipe, avoid, traced)
         result.add(outcome)
         if shard.feedback and outcome.unmasked:
