@@ -8,10 +8,9 @@ from typing import Any
 
 from shapelab.programs.dialect import Dialect
 from shapelab.programs.index import generation
+from shapelab.programs.index.generation import MAX_ELEMENTS
 from shapelab.programs.index.operations import OPERATIONS, interpret, render
 from shapelab.programs.model import InvalidProgramError, Program
-
-MAX_ELEMENTS = 2**48
 
 
 class IndexDialect(Dialect):
@@ -80,8 +79,8 @@ def _fits(kind: str, operand: Any, previous: str | None, sizes: Collection[str])
             return _at_least(operand, kind == "positive")
         case "size":
             return is_size(operand)
-        case "sizes":
-            return type(operand) is tuple and all(map(is_size, operand))
+        case "sizes" | "shape":
+            return type(operand) is tuple and all(map(is_size, operand)) and len(operand) >= (kind == "shape")
     return bool(operand) and all(
         is_size(scale) and all(is_factor(*f) for f in factors) for scale, *factors in operand
     )

@@ -8,36 +8,34 @@ import itertools
 import math
 from collections.abc import Sequence
 from random import Random
-from typing import Any
 
 from shapelab.programs.index.operations import interpret
 from shapelab.programs.model import Input, Program, Step, Value, bind
 
 MAX_RANK = 5
 MAX_STEPS = 8
-_NUMBERS = ((2, 4, 8), (2, 3, 6), (2, 4, 12), (3, 6, 9), (2, 3, 4, 5), (4, 16), (2, 5, 10))
-_NEAR_THE_ROOT_OF_INT32 = (2**15, 46341, 2**16)
-_OCCASIONAL = (
-    "slice",
-    "flip",
-    "roll",
-    "expand",
-    "repeat",
-    "interleave",
-    "unfold",
-    "select",
-    "gather",
-    "gather",
-)
-_IMPOSSIBLE_AT_RANK = {1: ("select", "transpose"), MAX_RANK: ("expand", "unfold")}
+MAX_ELEMENTS = 2**48
+_NUMBERS = ((2, 4), (2, 4, 8), (2, 3, 6), (2, 4, 12), (3, 6), (2, 3, 4, 5), (4, 16), (2, 5, 10))
+_NEAR_THE_ROOT_OF_INT32 = (2**15, 2**16, 2**17)
+_GATHERS = ("index", "index", "index", "gather")
+_OCCASIONAL = ("slice", "flip", "roll", "expand", "repeat", "interleave", "unfold", "select")
+_IMPOSSIBLE_AT_RANK = {1: ("select", "transpose"), MAX_RANK: ("expand", "unfold", "index")}
 
 
 def generate(dialect: str, random: Random) -> Program:
-    symbols = random.choice((0, 0, 1, 2))
+    """Some programs are chains of views. The others compute an index, and view it at most once."""
+    symbols = random.choice((0, 0, 0, 0, 1, 1, 2))
     inputs = tuple(Input(f"s{k}", "size", random.randint(2, 12)) for k in range(symbols))
     writer = Writer(Program(dialect, inputs, ()), random)
-    writer.begin()
-    return writer.carry_on(random.randint(writer.program.steps[0].op == "tensor", 4))
+    if random.random() < 0.4:
+        writer.begin_with_tensor(random.randint(1, 3))
+        return writer.carry_on(random.randint(1, 4))
+    if random.random() < 0.2:
+        writer.begin_with_formula()
+    else:
+        writer.begin_with_tensor(random.choice((1, 1, 2)))
+        writer.carry_on(1, _GATHERS)
+    return writer.carry_on(random.choice((0, 0, 1)))
 
 
 class Writer:
@@ -45,27 +43,24 @@ class Writer:
         self.program, self._random = program, random
         self._numbers = random.choice(_NUMBERS)
         self._sizes: list[Value] = [*self._numbers, *program.example, *program.example]
-        self._kinds = ["reshape", "reshape", "transpose", *random.sample(_OCCASIONAL, 2)]
+        self._kinds = ["reshape", "reshape", "transpose", *random.sample(_OCCASIONAL + _GATHERS, 2)]
+        self._share_of_plain_factors = random.choice((0.5, 0.8, 1))
 
-    def begin(self) -> None:
-        shape = self._some(self._sizes, 1, 3)
-        if self._random.random() < 0.05:
-            shape[0] = self._random.choice((1, *_NEAR_THE_ROOT_OF_INT32))
-        if self._random.random() < 0.7:
-            self._add("tensor", tuple(shape))
-            return
-        # A layout's own strides let loops merge. Other terms, on top, are what a merge can lose.
-        strides = [
-            math.prod(bind(tuple(shape[dim + 1 :]), self.program.example)) for dim in range(len(shape))
-        ]
-        layout = tuple((stride, (dim, 1, 0)) for dim, stride in enumerate(strides))
-        self._add("take", tuple(shape), layout * self._random.randint(0, 1) + self._formula(len(shape)))
+    def begin_with_tensor(self, rank: int) -> None:
+        self._add("tensor", self._shape(rank))
 
-    def carry_on(self, count: int) -> Program:
+    def begin_with_formula(self) -> None:
+        """A layout's own strides let loops merge. Other terms, on top, are what a merge can lose."""
+        shape = self._shape(self._random.randint(1, 3))
+        sizes = bind(shape, self.program.example)
+        layout = tuple((math.prod(sizes[dim + 1 :]), (dim, 1, 0)) for dim in range(len(shape)))
+        self._add("take", shape, layout * self._random.randint(0, 1) + self._formula(len(shape)))
+
+    def carry_on(self, count: int, kinds: Sequence[str] = ()) -> Program:
         for _ in range(min(count, MAX_STEPS - len(self.program.steps))):
             shape = interpret(self.program, self.program.example).shape
-            kind = self._random.choice(self._kinds)
-            if kind in _IMPOSSIBLE_AT_RANK.get(len(shape), ()):
+            kind = self._random.choice(kinds or self._kinds)
+            if kind in _IMPOSSIBLE_AT_RANK.get(len(shape), ()) or math.prod(shape) ** 2 > MAX_ELEMENTS:
                 kind = "reshape"
             dim = self._random.randrange(len(shape))
             self._add(kind, self.program.steps[-1].name, dim, *self._operands(kind, shape, dim))
@@ -92,7 +87,9 @@ class Writer:
             case "select":
                 return (random.randrange(size),)
             case "gather":
-                return self._formula(len(shape)), random.choice([1, 1, *self._sizes])
+                return self._formula(len(shape)), random.choice([1, 1, 1, 1, *self._sizes])
+            case "index":
+                return self._shape(2), self._formula(2), random.choice([1, 1, 1, 1, *self._sizes])
             case "flip":
                 return ()
         return (random.choice(self._sizes),)
@@ -107,23 +104,28 @@ class Writer:
             total //= examples.get(factors[-1], 1)
         return tuple(factors)
 
-    def _formula(self, rank: int) -> tuple[Value, ...]:
-        def factor() -> Value:
-            divisor, modulus = (
-                self._random.choice([*[plain] * len(self._sizes), *self._sizes]) for plain in (1, 0)
-            )
-            return self._random.randrange(rank), divisor, modulus
+    def _shape(self, rank: int) -> tuple[Value, ...]:
+        shape = [self._random.choice(self._sizes) for _ in range(rank)]
+        if self._random.random() < 0.06:
+            shape[0] = self._random.choice((1, *_NEAR_THE_ROOT_OF_INT32))
+        return tuple(shape)
 
-        scales = self._some([1, 1, 1, *self._sizes], 1, 3)
-        return tuple(
-            (scale, *(factor() for _ in range(self._random.choice((0, 1, 1, 2, 2))))) for scale in scales
-        )
+    def _formula(self, rank: int) -> tuple[Value, ...]:
+        random = self._random
+
+        def number(plain: int) -> Value:
+            return plain if random.random() < self._share_of_plain_factors else random.choice(self._sizes)
+
+        def product() -> Value:
+            pick = random.sample if rank > 1 and random.random() < 0.7 else random.choices
+            factors = [(dim, number(1), number(0)) for dim in pick(range(rank), k=random.randint(1, 2))]
+            return random.choice((1, random.choice(self._sizes))), *factors
+
+        offset = [(random.choice((1, 3, *self._sizes)),)] * (random.random() < 0.7)
+        return *(product() for _ in range(random.choice((1, 1, 1, 2, 2, 3)))), *offset
 
     def _at_most(self, most: int, least: int) -> int:
         return self._random.choice([least, *(n for n in (1, *self._numbers) if n <= most)])
-
-    def _some(self, options: Sequence[Value], least: int, most: int) -> list[Any]:
-        return [self._random.choice(options) for _ in range(self._random.randint(least, most))]
 
     def _add(self, op: str, *args: Value) -> None:
         name = next(f"t{k}" for k in itertools.count() if f"t{k}" not in self.program.names)

@@ -37,16 +37,23 @@ def _operation(operands: str, spelling: Callable[..., str] | str) -> Operation:
 
 OPERATIONS = {
     "tensor": _operation(
-        "sizes", lambda shape: f"torch.arange(math.prod({_sizes(shape)})).view({_sizes(shape)})"
+        "shape", lambda shape: f"torch.arange(math.prod({_sizes(shape)})).view({_sizes(shape)})"
     ),
     "take": _operation(
-        "sizes formula", lambda shape, f: f"indices({_sizes(shape)}, lambda i: {_formula(f)})"
+        "shape formula", lambda shape, f: f"indices({_sizes(shape)}, lambda i: {_formula(f)})"
     ),
     "gather": _operation(
         "view natural formula size",
         lambda t, dim, f, divisor: (
             f"{t}.gather({dim}, indices({t}.shape, "
             f"lambda i: ({_formula(f)}) // {divisor} % {t}.shape[{dim}]))"
+        ),
+    ),
+    "index": _operation(
+        "view natural shape formula size",
+        lambda t, dim, sizes, f, divisor: (
+            f"{t}[{':, ' * dim}indices({_sizes(sizes)}, "
+            f"lambda i: ({_formula(f)}) // {divisor} % {t}.shape[{dim}])]"
         ),
     ),
     "reshape": _operation(

@@ -77,6 +77,14 @@ class Views:
         size = view.shape[dim]
         return View(view.shape, offset)
 
+    def index(self, view: View, dim: int, sizes: Sequence[Any], formula: Formula, divisor: Any) -> View:
+        """A table of positions, with dimensions of its own, takes the place of one dimension."""
+
+        def chosen(*index: Any) -> list[Any]:
+            return [self.remainder(self.quotient(self.compute(formula, index), divisor), view.shape[dim])]
+
+        return view.through(dim, list(sizes), chosen)
+
     def reshape(self, view: View, dim: int, count: int, inner: Sequence[Any]) -> View:
         old = view.shape[dim : dim + count]
         new = [self.quotient(math.prod(old), math.prod(inner)), *inner]

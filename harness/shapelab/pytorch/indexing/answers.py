@@ -13,6 +13,10 @@ from shapelab.pytorch.hooks import Finish, Hook
 from shapelab.pytorch.scope import SIZEVARS, Scope, scope_of
 from shapelab.pytorch.scripts import Reproduction, Script
 
+_UNLESS_GUARDED = """\
+if answer is not False and all(value(guard.expr, POINT) for guard in env.guards):
+    return answer"""
+
 
 def _all_equal(left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
     pairs = [(len(left), len(right)), *zip(left, right, strict=False)]
@@ -58,8 +62,8 @@ class SizeAnswer(Decision):
             )
 
         arguments = ", ".join(script.define("operand", source(argument)) for argument in self.arguments)
-        ask = f"return {self.scope.allocator(script)}.{self.method}({arguments})"
-        return Reproduction(ask + " or None" * (self.result is True), same_value(script, obligation.before))
+        ask = f"answer = {self.scope.allocator(script)}.{self.method}({arguments})\n{_UNLESS_GUARDED}"
+        return Reproduction(ask, same_value(script, obligation.before))
 
     def operands(self) -> Iterable[Any]:
         return [argument for argument in self.arguments if isinstance(argument, sympy.Basic)]

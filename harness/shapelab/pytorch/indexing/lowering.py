@@ -94,8 +94,8 @@ class Lowering(Views):
         count = sympy.sympify(math.prod(sizes))
         sizevars.statically_known_geq(copy.read, 0)
         sizevars.statically_known_lt(copy.read, count)
-        for width in (2, 4, 6):
-            sizevars.statically_known_multiple_of(copy.read, width)
+        sizevars.statically_known_multiple_of(copy.read, 4)
+        for width in (4, 6):
             sizevars.statically_known_multiple_of(count, width)
         for outer, inner in itertools.pairwise(sizes):
             sizevars.statically_known_multiple_of(outer, inner)

@@ -18,12 +18,12 @@ def coordinates(stem: str, sizes: Sequence[Any]) -> list[Any]:
 def position(index: Sequence[Any], sizes: Sequence[Any]) -> Any:
     flat = sympy.S.Zero
     for axis, (coordinate, size) in enumerate(zip(index, sizes, strict=True)):
-        flat = as_written(sympy.Add, as_written(sympy.Mul, flat, size), coordinate) if axis else coordinate
+        flat = sympy.Add(product([flat, size]), coordinate, evaluate=False) if axis else coordinate
     return sympy.sympify(flat)
 
 
 def product(sizes: Sequence[Any]) -> Any:
-    return as_written(sympy.Mul, 1, *sizes) if sizes else sympy.S.One
+    return sympy.Mul(*sizes, evaluate=False)
 
 
 def substituted(expr: Any, replacements: dict[Any, Any]) -> Any:
