@@ -10,7 +10,7 @@ from shapelab.campaign.trial import try_programs
 from shapelab.findings import Kind, Site
 from shapelab.findings.script import run_script
 from shapelab.programs.scalar import ScalarDialect
-from shapelab.targets import Target
+from shapelab.targets import Target, Trace
 from shapelab.targets.registry import load_target
 from shapeproof import InputError
 from shapeproof.claim_files import from_record
@@ -51,6 +51,16 @@ def test_the_innermost_refuted_decision_is_blamed_before_any_mismatch():
     trial = judged(report)
     assert [finding.site.function for finding in trial.findings] == ["inner"]
     assert (trial.tally.count("proved"), trial.tally.count("refuted")) == (1, 2)
+
+
+def test_a_log_that_is_reported_at_the_end_keeps_its_steps():
+    trace, log = Trace(), []
+    entries = trace.follow(log)
+    for step, logged in [(None, "a"), ("v0", "bc"), ("v1", ""), ("v2", "d"), ("v3", "")]:
+        trace.step = step
+        log += logged
+    assert [(entry, trace.step) for entry in entries] == [("a", None), ("b", "v0"), ("c", "v0"), ("d", "v2")]
+    assert trace.step == "v3"
 
 
 def test_an_example_that_breaks_the_assumptions_is_a_finding():

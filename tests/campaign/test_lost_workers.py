@@ -27,10 +27,11 @@ SETTINGS = Settings(time_limit=2, memory_limit=300 << 20)
 def test_a_fatal_program_becomes_a_shrunk_finding_and_the_next_one_runs(plant, fault, kind):
     plant(fault)
     with open_executor(SETTINGS, jobs=1) as executor:
-        lead = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE)).lead
-        finding = follow_lead(executor.crew, lead, seconds=30)
+        met = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE))
+        finding = follow_lead(executor.crew, met.lead, seconds=30)
         after = attempt(executor.crew, "toy", jobs.Recipe(parent=NESTED_DIVISION))
     assert (finding.kind, finding.site.function, len(finding.program.steps)) == (kind, "misbehave", 1)
+    assert met.blamed_feature == "mod(add, +)"
     assert (after.tally.programs, after.lead, after.error) == (1, None, None)
 
 

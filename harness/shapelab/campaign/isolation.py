@@ -25,6 +25,7 @@ from shapelab.targets import Fault, Target, Trace
 
 _GRACE = 5.0
 _TIMED_OUT = re.compile(r"^Timeout \(.*\)!$", re.MULTILINE)
+_STEP = re.compile(r"^at step (\w*)$", re.MULTILINE)
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
 
@@ -56,8 +57,10 @@ def run_isolated(target: Target, program: Program, settings: Settings) -> Fault 
     survived = "the program ended"
 
     def work() -> None:
+        trace = Trace()
+        trace.step_listeners.append(lambda name: print(f"\nat step {name or ''}"))
         try:
-            target.run(program, Trace())
+            target.run(program, trace)
         finally:
             print(survived)
 
@@ -67,12 +70,15 @@ def run_isolated(target: Target, program: Program, settings: Settings) -> Fault 
     paths = source_paths(target.modules)
     frames = [frame for frame in _DUMPED_FRAME.findall(output) if frame[0].startswith(paths)]
     site = site_in(frames[0][0], frames[0][2], int(frames[0][1])) if frames else Site(target.name)
+    step = [None, *_STEP.findall(output)][-1] or None
     if status is None:
-        return Fault(Kind.HANG, replace(site, statement=""), f"no result after {settings.time_limit:g} s")
+        return Fault(
+            Kind.HANG, replace(site, statement=""), f"no result after {settings.time_limit:g} s", step
+        )
     # The kernel answers a want of memory with SIGKILL.
     kind = Kind.MEMORY if status == -signal.SIGKILL else Kind.CRASH
     cause = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-    return Fault(kind, site if frames else replace(site, statement=cause), f"the process died: {cause}")
+    return Fault(kind, site if frames else replace(site, statement=cause), f"the process died: {cause}", step)
 
 
 def script_shows_fault(script: str, settings: Settings) -> bool | None:

@@ -18,7 +18,7 @@ from shapelab.campaign.judge import Examination
 from shapelab.campaign.settings import Settings
 from shapelab.campaign.steering import chance_to_skip, features
 from shapelab.campaign.tally import Tally, Unknowns
-from shapelab.findings import Finding
+from shapelab.findings import Finding, Kind
 from shapelab.findings.finding import finding_id
 from shapelab.programs import Program, records
 from shapelab.programs.mutation import mutate, on_siblings
@@ -59,6 +59,11 @@ class Lead:
     site: str
     program: Program
     fatal: bool = False
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether meeting it again would cost as much as many programs."""
+        return self.fatal or self.kind in (Kind.HANG, Kind.MEMORY)
 
 
 @dataclass
@@ -137,7 +142,10 @@ def probe(target: Target, settings: Settings, recipe: Recipe) -> Attempt:
     """After a worker died: run the program in a child, to see whether it was the cause."""
     program = recipe.make(target)
     fault = run_isolated(target, program, settings)
-    return Attempt(Tally(programs=1), program, fault and _lead(target, program, fault, fatal=True))
+    if fault is None:
+        return Attempt(program=program)
+    lead = _lead(target, program, fault, fatal=True)
+    return Attempt(Tally(programs=1), program, lead, features(program).get(fault.step or ""))
 
 
 def follow(target: Target, settings: Settings, lead: Lead, seconds: float) -> Finding | None:

@@ -21,7 +21,6 @@ from shapelab.programs import records
 
 SHRINK_SECONDS = 30.0
 _SHRINK_SHARE = 1 / 30  # of a timed campaign, for one finding: a short one must still get to explore
-_MAX_LEADS = 3  # programs tried for a fault whose script does not show it
 _TICK_SECONDS = 0.5
 
 
@@ -67,7 +66,8 @@ class _Campaign:
         self._leads = deque(ledger.leads())
         self._unconfirmed = {lead.finding: lead for lead in self._leads}
         self._following = set(self._unconfirmed)
-        self._tries = Counter(self._following)
+        self._offers: Counter[str] = Counter()
+        self._next_try: Counter[str] = Counter()
         self._pending: dict[Future[Any], Shard | Lead] = {}
         self._next_sample = 0.0
 
@@ -126,8 +126,11 @@ class _Campaign:
         identity = lead.finding
         if identity in self._known:
             self._met.add(identity)
-        elif identity not in self._following and self._tries[identity] < _MAX_LEADS:
-            self._tries[identity] += 1
+            return
+        self._offers[identity] += 1
+        # A fault that no script has shown yet is tried again on other programs, ever more rarely.
+        if identity not in self._following and self._offers[identity] >= self._next_try[identity]:
+            self._next_try[identity] = 2 * self._offers[identity]
             self._following.add(identity)
             self._unconfirmed[identity] = lead
             self._leads.append(lead)

@@ -12,7 +12,7 @@ from shapelab.campaign.crew import Crew, WorkerLostError
 from shapelab.campaign.jobs import Attempt, Lead, Recipe
 from shapelab.campaign.steering import Experience, features
 from shapelab.campaign.tally import Tally
-from shapelab.findings import Finding, Kind
+from shapelab.findings import Finding
 from shapelab.programs import Program
 
 T = TypeVar("T")
@@ -54,8 +54,7 @@ class ShardResult:
             self.leads.setdefault(lead.finding, lead)
             self.hits[lead.finding] += 1
             if outcome.blamed_feature:
-                dear = lead.fatal or lead.kind in (Kind.HANG, Kind.MEMORY)
-                self.experience.lost[outcome.blamed_feature] += _DEAR_FAULT if dear else 1
+                self.experience.lost[outcome.blamed_feature] += _DEAR_FAULT if lead.is_dear else 1
         if outcome.branches:
             self.reached.append((outcome.program, outcome.branches))
 
@@ -76,7 +75,9 @@ def run_shard(crew: Crew, shard: Shard) -> ShardResult:
         result.add(outcome)
         if shard.feedback and outcome.unmasked:
             recipes.append(Recipe(parent=outcome.unmasked))
-        if time.monotonic() - start > shard.seconds:
+        # The campaign should hear of a dear fault, and steer away, before it is met again.
+        dear = shard.feedback and outcome.lead is not None and outcome.lead.is_dear
+        if dear or time.monotonic() - start > shard.seconds:
             break
     result.seconds = time.monotonic() - start
     return result

@@ -3,20 +3,21 @@
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Any
-
-from shapeproof.bridge import Untranslatable
+from typing import Any, TypeVar
 
 from shapelab.findings import Kind, Site
 from shapelab.programs import Dialect, Program
 from shapeproof import Prover
+from shapeproof.bridge import Untranslatable
 from shapeproof.claims import Claim, show_point
 from shapeproof.printing import show_number
 from shapeproof.semantics import Point, evaluate
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,37 @@ class Trace:
     def __init__(self) -> None:
         self.events: list[Decision | Fault] = []
         self.statistics: Counter[str] = Counter()
-        self.step: str | None = None  # the step now running; the target keeps it up to date
         self.seconds_aside = 0.0
+        self.step_listeners: list[Callable[[str | None], object]] = []
+        self._step: str | None = None
+
+    @property
+    def step(self) -> str | None:
+        """The step now running. The target keeps it up to date, and a campaign steers by it."""
+        return self._step
+
+    @step.setter
+    def step(self, name: str | None) -> None:
+        self._step = name
+        for listener in self.step_listeners:
+            listener(name)
+
+    def follow(self, log: Sequence[T]) -> Iterator[T]:
+        """For a target that logs as it runs and reports at the end. Call this first, and iterate last:
+        while each entry is out, `step` is the step during which it was logged."""
+        starts = {0: self.step}
+        self.step_listeners.append(lambda name: starts.update({len(log): name}))
+
+        def entries() -> Iterator[T]:
+            running = self._step
+            try:
+                for position, entry in enumerate(log):
+                    self._step = starts.get(position, self._step)
+                    yield entry
+            finally:
+                self._step = running
+
+        return entries()
 
     def decided(
         self,
