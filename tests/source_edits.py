@@ -34,6 +34,10 @@ def complaint_of(script):
     from shapelab.pytorch.caches import start_afresh
 
     start_afresh()
+    return run_fault(script)
+
+
+def run_fault(script):
     namespace = {"__name__": "repro"}
     exec(script, namespace)
     return namespace["fault"]()

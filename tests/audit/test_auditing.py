@@ -145,6 +145,19 @@ def test_data_dependent_sizes_pass():
     assert any("u0" in claim.vars for claim in result.claims)
 
 
+def test_a_nested_tensor_is_guarded_by_the_tensors_inside_it():
+    rows = torch.nested.nested_tensor([torch.ones(2, 4), torch.ones(3, 4)], layout=torch.jagged)
+    with shapelab.audit() as result:
+        compiled(lambda x: x * 2)(rows)
+    assert result.exit_status == 0
+
+
+def test_an_assumption_that_the_traced_sizes_break_is_a_finding():
+    with torch.fx.experimental._config.patch(backed_size_oblivious=True), shapelab.audit() as result:
+        compiled(lambda x: x.t().reshape(-1))(torch.ones(0, 3))
+    assert [(finding.fault.kind, finding.affects) for finding in result.findings] == [("false-fact", True)]
+
+
 class Pairs(torch.nn.Module):
     def forward(self, x):
         return x.view(-1, 2).sum(1) if x.shape[0] % 2 == 0 else x

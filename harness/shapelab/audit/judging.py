@@ -9,7 +9,7 @@ from shapelab.audit.limits import with_bounded_element_counts, with_bounded_size
 from shapelab.audit.result import AuditFinding, AuditResult, Impact, Unknown
 from shapelab.findings import Finding, Kind, Site
 from shapelab.findings.script import script
-from shapelab.pytorch.blame import Refutation, blame
+from shapelab.pytorch.blame import Blame, Refutation, blame
 from shapelab.pytorch.decisions import Obligation
 from shapelab.pytorch.hooks import Hook
 from shapelab.pytorch.recording import Entry, unrecorded
@@ -17,7 +17,9 @@ from shapelab.pytorch.statements import Statement, state
 from shapeproof import Prover
 from shapeproof.bridge import Untranslatable
 from shapeproof.claim_files import to_record
-from shapeproof.claims import Verdict, show_point
+from shapeproof.claims import Verdict, show_point, within
+from shapeproof.printing import abbreviate
+from shapeproof.semantics import evaluate
 
 
 def judge(entries: Sequence[Entry], hooks: Sequence[Hook], prover: Prover, result: AuditResult) -> None:
@@ -32,7 +34,7 @@ class _Judge:
     ) -> None:
         self._entries, self._hooks, self._prover, self._result = entries, hooks, prover, result
         self._compilations = Compilations(entries)
-        self._refuted: list[tuple[Entry, Statement, Verdict]] = []
+        self._refuted: list[tuple[Entry, Obligation, Blame]] = []
         self._false_facts: list[tuple[Entry, Statement]] = []
         self._unsettled: set[Entry] = set()
 
@@ -65,10 +67,16 @@ class _Judge:
             self._false_facts.append((entry, statement))
         elif verdict.status == "unknown" or verdict.vacuous:
             self._unknown(entry, verdict.reason or "its assumptions admit no point", statement)
+        elif verdict.witness is None:
+            self._result.counts[entry.hook.topic, "proved"] += 1
         else:
-            self._result.counts[entry.hook.topic, verdict.status] += 1
-            if verdict.status == "refuted":
-                self._refuted.append((entry, statement, verdict))
+            refutation = Refutation(entry.hook.site, entry.decision, statement, verdict.witness)
+            found = blame(refutation, self._hooks, self._prover)
+            if found.disputed:
+                self._unknown(entry, "refuted as we read the text, but not when it is compiled", statement)
+            else:
+                self._result.counts[entry.hook.topic, "refuted"] += 1
+                self._refuted.append((entry, obligation, found))
 
     def _decide(self, entry: Entry, obligation: Obligation) -> tuple[Statement, Verdict]:
         """Most decisions hold without the guards, which are many and long; so those are added last."""
@@ -102,10 +110,10 @@ class _Judge:
 
     def _findings(self) -> Iterator[AuditFinding]:
         affected = False
-        for entry, statement, verdict in self._refuted:
-            impact = max(self._impacts(entry, statement.obligation), key=_gravity)
+        for entry, obligation, found in self._refuted:
+            impact = max(self._impacts(entry, obligation), key=_gravity)
             affected |= impact.affects
-            yield AuditFinding(self._fault(entry, statement, verdict), impact)
+            yield AuditFinding(_fault(found), impact)
         # After a wrong decision that was kept, a false fact is only its consequence.
         if self._false_facts and not affected:
             yield _false_fact(*self._false_facts[0])
@@ -117,17 +125,17 @@ class _Judge:
                 yield impact_of(obligation, outer, compilation, self._decide_in)
         yield Impact(False, NOT_KEPT, str(entry.line) if entry.line else None)
 
-    def _fault(self, entry: Entry, statement: Statement, verdict: Verdict) -> Finding:
-        assert verdict.witness is not None
-        refutation = Refutation(entry.hook.site, entry.decision, statement, verdict.witness)
-        found = blame(refutation, self._hooks, self._prover)
-        claim, witness = found.refutation.statement.claim, found.refutation.witness
-        message = (
-            found.complaint or f"wrong at {show_point(witness)}; the script may not show it outside this run"
-        )
-        kind = found.refutation.statement.obligation.fault
-        text = script(found.script, f"{found.site.function}: {found.site.statement}")
-        return Finding("torch", kind, found.site, message, text, claim=to_record(claim), witness=witness)
+
+def _fault(found: Blame) -> Finding:
+    statement, witness = found.refutation.statement, found.refutation.witness
+    message = (
+        found.complaint or f"wrong at {show_point(witness)}; its script does not show it outside this run"
+    )
+    text = script(found.script, f"{found.site.function}: {found.site.statement}")
+    record = to_record(statement.claim)
+    return Finding(
+        "torch", statement.obligation.fault, found.site, message, text, claim=record, witness=witness
+    )
 
 
 def _stands(verdict: Verdict, statement: Statement) -> bool:
@@ -143,17 +151,20 @@ def _gravity(impact: Impact) -> tuple[bool, bool]:
 
 
 def _false_fact(entry: Entry, statement: Statement) -> AuditFinding:
+    """No refuted step explains it, so there is no one question for a script to ask again."""
     claim = statement.claim
-    message = f"the sizes that were traced, {show_point(claim.example or {})}, break what torch assumed"
-    body = "def fault():\n    raise NotImplementedError('this shows only in the audited run')"
-    fault = Finding(
-        "torch",
-        Kind.FALSE_FACT,
-        Site(entry.hook.site),
-        message,
-        script(body, message),
-        claim=to_record(claim),
-        witness=claim.example,
-    )
+    example = claim.example or {}
+    broken = [
+        *(
+            f"{name} in {list(bounds)}"
+            for name, bounds in claim.ranges.items()
+            if not within(example[name], bounds)
+        ),
+        *(abbreviate(fact) for fact in claim.assume if not evaluate(fact, example)),
+    ]
+    message = f"torch assumed {' and '.join(broken)}, which the traced sizes break: {show_point(example)}"
+    text = script("def fault():\n    raise RuntimeError('run the audit again to see this finding')", message)
+    site = Site("ShapeEnv")
+    fault = Finding("torch", Kind.FALSE_FACT, site, message, text, claim=to_record(claim), witness=example)
     reason = "every later decision may rest on the false assumption"
     return AuditFinding(fault, Impact(True, reason, str(entry.line) if entry.line else None))

@@ -36,12 +36,17 @@ class Refutation:
 
 @dataclass(frozen=True, eq=False)
 class Blame:
-    """`complaint` is what the script says now: None if the fault does not show outside its run."""
+    """`complaint` is what the script says now: None if the fault does not show outside its run.
+
+    A refutation is `disputed` if it rests on our reading of another language, and that language's own
+    compiler does not bear it out.
+    """
 
     refutation: Refutation
     site: Site
     script: str
     complaint: str | None
+    disputed: bool = False
 
 
 def blame(refutation: Refutation, hooks: Sequence[Hook], prover: Prover, *, quick: bool = False) -> Blame:
@@ -75,7 +80,8 @@ def _ask_again(
     steps = [(entry.hook.site, entry.decision) for entry in recorder.entries]
     if steps and steps[-1][0] == refutation.function and type(steps[-1][1]) is type(refutation.decision):
         steps.pop()
-    return Blame(refutation, finder.site, body, complaint), steps
+    disputed = not complaint and reproduction.quick_complaint is not None
+    return Blame(refutation, finder.site, body, complaint, disputed), steps
 
 
 def _causes(outer: Refutation, steps: list[tuple[str, Decision]], prover: Prover) -> Iterator[Refutation]:

@@ -9,6 +9,7 @@ from types import FrameType
 import sympy
 import torch
 from torch._guards import TracingContext
+from torch.fx import traceback as fx_traceback
 
 _NOT_THE_USERS = (
     *(os.path.dirname(file) + os.sep for file in (torch.__file__, sympy.__file__, os.path.dirname(__file__))),
@@ -36,17 +37,23 @@ def current_user_line() -> UserLine | None:
             places.append(context.loc_in_frame[:2])
         if found := _innermost(places):
             return found
+    if found := _in_trace(fx_traceback.get_current_meta().get("stack_trace")):  # set for the backward pass
+        return found
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         code = frame.f_code
         if _is_users(code.co_filename):
             return UserLine(code.co_filename, frame.f_lineno)
         if code.co_name == "run_node" and code.co_argcount == 2:
-            trace = getattr(frame.f_locals.get(code.co_varnames[1]), "stack_trace", None) or ""
-            if found := _innermost([(file, int(line)) for file, line in _TRACE_LINE.findall(trace)]):
+            node = frame.f_locals.get(code.co_varnames[1])
+            if found := _in_trace(getattr(node, "stack_trace", None)):
                 return found
         frame = frame.f_back
     return None
+
+
+def _in_trace(trace: str | None) -> UserLine | None:
+    return _innermost([(file, int(line)) for file, line in _TRACE_LINE.findall(trace or "")])
 
 
 def _innermost(places: list[tuple[str, int]]) -> UserLine | None:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy
-import torch
-from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from shapelab.pytorch.bridge import BRIDGE, GUARD_FUNCTIONS, plain_range
 from shapelab.pytorch.decisions import Decision, Obligation
@@ -16,6 +14,7 @@ from shapelab.pytorch.knowledge import Knowledge, knowledge_of, symbols_in, symb
 from shapelab.pytorch.plain_values import value
 from shapelab.pytorch.printed.python_text import read_python
 from shapelab.pytorch.scripts import SYMBOLIC_SHAPES, Reproduction, Script
+from shapelab.pytorch.shapes.inputs import Input, inputs_of, symbolic_shape
 from shapeproof import terms
 from shapeproof.terms import Term
 
@@ -24,16 +23,6 @@ inputs = {{name: value(expr, POINT) for name, expr in {spelled}.items()}}
 if all(eval(guard, {{"math": math, "torch": torch}}, inputs) for guard in answer):
     if (found := value({needed}, POINT)) not in (None, True):
         return f"the guards {{answer}} pass at {{inputs}}, but torch relied on {{{needed}}}\""""
-
-
-@dataclass(frozen=True, slots=True)
-class Input:
-    """A size, stride or number that a guard can name. `stated` is `expr` after replacements."""
-
-    name: str
-    expr: Any
-    stated: Any
-    in_tensor_guard: bool  # Dynamo compares a tensor's constant sizes itself, and prints nothing for them
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,51 +136,22 @@ def _produce_guards(
         written = dict(zip(options.get("langs", ("python",)), languages, strict=False))
         if "python" not in written:
             return None
-        known, ignore_static = knowledge_of(env), options.get("ignore_static", True)
         names = [f"L[{source!r}]" if isinstance(source, str) else source.name for source in sources]
-        arguments = list(zip(names, placeholders, strict=True))
-        inputs = tuple(
-            Input(name, _unreplaced(number), stated, ignore_static and of_tensor and stated.is_number)
-            for argument in arguments
-            for name, number, of_tensor in _numbers(*argument)
-            if isinstance(number, torch.SymInt | torch.SymFloat)
-            or (isinstance(number, int | float) and not (ignore_static and of_tensor))
-            for stated in [sympy.sympify(number)]
+        contexts = options.get("input_contexts") or [None] * len(names)
+        arguments = list(zip(names, placeholders, contexts, strict=True))
+        ignore_static = options.get("ignore_static", True)
+        known, asked = knowledge_of(env), options.get("guards")
+        return Guards(
+            printed=tuple(written["python"].exprs),
+            inputs=tuple(each for argument in arguments for each in inputs_of(*argument, ignore_static)),
+            aliases=tuple((found[0].name, symbol) for symbol, found in env.var_to_sources.items() if found),
+            relied_on=known.guards if asked is None else tuple(guard.expr for guard in asked),
+            known=known,
+            simplified=options.get("_simplified", False),
+            shapes=tuple((name, shape) for name, holder, _ in arguments if (shape := symbolic_shape(holder))),
         )
-        shapes = tuple((name, shape) for name, holder in arguments if (shape := _symbolic_shape(holder)))
-        aliases = tuple((found[0].name, symbol) for symbol, found in env.var_to_sources.items() if found)
-        asked = options.get("guards")
-        relied_on = known.guards if asked is None else tuple(guard.expr for guard in asked)
-        printed = tuple(written["python"].exprs)
-        return Guards(printed, inputs, aliases, relied_on, known, options.get("_simplified", False), shapes)
 
     return finish
-
-
-def _numbers(name: str, holder: Any) -> Iterator[tuple[str, Any, bool]]:
-    """The numbers in one argument, as guards spell them, and whether they belong to a tensor."""
-    if not hasattr(holder, "stride"):
-        yield name, holder, False
-        return
-    yield from ((f"{name}.size()[{axis}]", size, True) for axis, size in enumerate(holder.size()))
-    if getattr(holder, "layout", torch.strided) is torch.strided or is_traceable_wrapper_subclass(holder):
-        yield from ((f"{name}.stride()[{axis}]", step, True) for axis, step in enumerate(holder.stride()))
-        yield f"{name}.storage_offset()", holder.storage_offset(), True
-    if is_traceable_wrapper_subclass(holder):
-        for attribute in holder.__tensor_flatten__()[0]:
-            yield from _numbers(f"{name}.{attribute}", getattr(holder, attribute))
-
-
-def _unreplaced(number: Any) -> Any:
-    return sympy.sympify(number.node._expr if hasattr(number, "node") else number)
-
-
-def _symbolic_shape(holder: Any) -> Any:
-    if isinstance(holder, torch.SymInt):
-        return _unreplaced(holder)
-    sizes = holder.size() if isinstance(holder, torch.Tensor) else ()
-    shape = tuple(map(_unreplaced, sizes))
-    return shape if symbols_in(shape) else None
 
 
 HOOKS = (Hook(SYMBOLIC_SHAPES, "ShapeEnv.produce_guards_verbose", "guard", _produce_guards),)
