@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from shapelab.gradual.walk import Walk
 
 
+NOT_COVERED = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError)
+
+
 class Needs:
     """Collects the constraints of one node.
 
-    A rule raises `TensorError` when no sizes could suit it. `TypeError` and its like mean that the rule does
+    A rule raises `TensorError` when no sizes could suit it. The errors in `NOT_COVERED` mean that it does
     not cover these arguments, which makes the answer partial and never makes the model ill typed.
     """
 

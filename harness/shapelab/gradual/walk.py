@@ -5,21 +5,22 @@ whatever is computed from it is `Dyn` again. That one difference separates a sta
 well typed, so both come from the same rules.
 """
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 from shapelab.gradual.graph import Node, Ref
-from shapelab.gradual.needs import Needs
+from shapelab.gradual.matching import at_every_rank
+from shapelab.gradual.needs import NOT_COVERED, Needs
 from shapelab.gradual.path import GaveUp, Path, Rejected, Stop
 from shapelab.gradual.question import Pattern, dimension_name
 from shapelab.gradual.rules import Rule, rule_for
 from shapelab.gradual.solving import Solver
-from shapelab.gradual.types import DEFAULT_RANK_BOUND, DYN
-from shapelab.gradual.values import PACKED, Dynamic, Layout, Opaque, Ratio, Tensor, describe, joined
+from shapelab.gradual.types import DYN
+from shapelab.gradual.values import PACKED, Dynamic, Layout, Opaque, Ratio, Tensor, describe
 from shapelab.tensors import TensorError
 from shapelab.tensors.nested import leaves, map_leaves
 from shapeproof import InputError, terms
@@ -30,9 +31,7 @@ Model: TypeAlias = "Callable[[Walk], Any]"
 
 MAX_NODES = 100_000
 _MOST_FORKS_AT_ONE_TEST = 16
-_MOST_RANK_TRIALS = 200
 _USUAL_RANKS = (2, 4, 3, 1)
-_NOT_COVERED = (TypeError, ValueError, AttributeError, LookupError, ArithmeticError)
 
 
 def ranks_to_try(rank_bound: int) -> list[int]:
@@ -127,21 +126,23 @@ class Walk:
         result: Any = Dynamic()
         rule = rule_for(node.op)
         arguments = self.value((node.args, tuple(node.kwargs.values())))
-        if rule is None:
-            self.without_rule.append((node, "there is no rule for it"))
-        elif any(isinstance(leaf, Dynamic) for leaf in leaves(arguments)):
-            result = self._at_every_rank(rule, node, arguments)
-        else:
-            needs = Needs(self, node)
-            try:
+        needs = Needs(self, node)
+        try:
+            if rule is None:
+                self.without_rule.append((node, "there is no rule for it"))
+            elif any(isinstance(leaf, Dynamic) for leaf in leaves(arguments)):
+                self.is_symbolic = True
+                trial = Needs(self, node, may_fork=False)  # its facts hold for one choice of ranks only
+                result = at_every_rank(partial(self._call, rule, trial, node), arguments, self._rank_bound)
+            else:
                 result = self._call(rule, needs, node, arguments)
-            except TensorError as error:
-                raise Rejected(node, str(error)) from None
-            except _NOT_COVERED as error:
-                self.without_rule.append((node, f"its rule does not cover these arguments ({error})"))
-                needs.facts.clear()
-            finally:
-                self.path.add(needs.facts)
+        except TensorError as error:
+            raise Rejected(node, str(error)) from None
+        except NOT_COVERED as error:
+            self.without_rule.append((node, f"its rule does not cover these arguments ({error})"))
+            needs.facts.clear()
+        finally:
+            self.path.add(needs.facts)
         self._values[node.name] = result
         if rule and rule.in_place and node.args and isinstance(node.args[0], Ref):
             self._values[node.args[0].name] = result
@@ -151,31 +152,6 @@ class Walk:
         return map_leaves(
             self._closed, rule.apply(needs, *args, **dict(zip(node.kwargs, keywords, strict=True)))
         )
-
-    def _at_every_rank(self, rule: Rule, node: Node, arguments: Any) -> Any:
-        """Matching: the op must accept some rank for each `Dyn` argument, and gives what all ranks share."""
-        # Ranks grow inside a model, so the bound on inputs is too low here.
-        most = 2 * max(self._rank_bound or 0, DEFAULT_RANK_BOUND)
-        any_rank = [Tensor((DYN,) * rank, Layout.UNKNOWN) for rank in range(most + 1)]
-        options = [leaf.options or any_rank for leaf in leaves(arguments) if isinstance(leaf, Dynamic)]
-        if math.prod(map(len, options)) > _MOST_RANK_TRIALS:
-            return Dynamic()
-        self.is_symbolic = True
-        results: list[Any] = []
-        for chosen in itertools.product(*options):
-            try:
-                needs = Needs(self, node, may_fork=False)
-                results = [*results, self._call(rule, needs, node, _with_ranks(arguments, chosen))]
-            except TensorError:
-                continue
-            except _NOT_COVERED:
-                return Dynamic()
-            # If only the highest ranks tried suit the op, then so do higher ones.
-            if joined(results) == Dynamic() or (len(results) < 3 and any_rank[-1] in chosen):
-                return Dynamic()
-        if not results:
-            raise Rejected(node, f"accepts no rank for the Dyn in {describe(arguments[0])}")
-        return joined(results)
 
     def new_variable(self, least: float) -> Term:
         """A variable for one use of something `Dyn`. Its name tells its range, since walks share a solver."""
@@ -256,8 +232,3 @@ class Walk:
         if not isinstance(value, int | Term):
             raise GaveUp(f"{use.place}: Python needs an integer here, but has {describe(value)}")
         return Needs(self, use).fix(value)
-
-
-def _with_ranks(arguments: Any, chosen: Sequence[Tensor]) -> Any:
-    remaining = iter(chosen)
-    return map_leaves(lambda leaf: next(remaining) if isinstance(leaf, Dynamic) else leaf, arguments)
