@@ -64,13 +64,17 @@ def _view_if_possible(a: TensorMeta, shape: Sizes) -> TensorMeta | None:
     remaining = list(shape)
     strides = []
     *inner_runs, (_, outermost_stride) = _runs(a)
-    for length, stride in inner_runs:
-        covered = 1
-        while remaining and (covered != length or remaining[-1] == 1):
+    for run, stride in inner_runs:
+        length, covered = sizes.product(run), 1
+        is_filled = all(size == 1 for size in run)
+        while not is_filled:
+            if not remaining:
+                return None
             strides.append(stride * covered)
             covered *= remaining.pop()
-        if covered != length:
-            return None
+            is_filled = bool(covered == length)
+        while remaining and remaining[-1] == 1:
+            strides.append(stride * length * remaining.pop())
     # The counts of elements agree, so what remains fills the last run.
     for size in reversed(remaining):
         strides.append(outermost_stride)
@@ -78,15 +82,15 @@ def _view_if_possible(a: TensorMeta, shape: Sizes) -> TensorMeta | None:
     return a.restrided(shape, strides[::-1])
 
 
-def _runs(a: TensorMeta) -> list[tuple[Size, Size]]:
-    """The length and stride of each group of dimensions with evenly spaced elements, innermost first."""
-    runs = [(a.shape[-1], a.strides[-1]) if a.rank else (1, 1)]
+def _runs(a: TensorMeta) -> list[tuple[list[Size], Size]]:
+    """The sizes and stride of each group of dimensions with evenly spaced elements, innermost first."""
+    runs = [(list(a.shape[-1:]), a.strides[-1] if a.rank else 1)]
     for dim in reversed(range(a.rank - 1)):
-        length, stride = runs[-1]
-        if a.strides[dim] == length * stride or a.shape[dim] == 1:
-            runs[-1] = (length * a.shape[dim], stride)
+        run, stride = runs[-1]
+        if a.strides[dim] == sizes.product(run) * stride or a.shape[dim] == 1:
+            run.append(a.shape[dim])
         else:
-            runs.append((a.shape[dim], a.strides[dim]))
+            runs.append(([a.shape[dim]], a.strides[dim]))
     return runs
 
 
