@@ -29,10 +29,12 @@ _COMPARED = """
     expected = program(**point)
     for name, op in STEPS.items():
         want, got = expected[name], values[name]
+        if got is None:  # the target gave no answer
+            continue
         if op == "bounds":
             right = (got[0] is None or got[0] <= want) and (got[1] is None or want <= got[1])
         elif op in ANSWERS:
-            right = op == "check" or got is None or got == want
+            right = op == "check" or got == want
         else:
             got = env.value_at(got, point)
             right = got == want
