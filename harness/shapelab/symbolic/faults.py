@@ -11,7 +11,7 @@ from math import inf
 from typing import Any, TypeVar
 from unittest.mock import patch
 
-from sympy import Eq, Ge, Le, Ne
+from sympy import Eq, Ge, Le, Ne, Pow
 
 from shapelab.symbolic import (
     constraints,
@@ -123,11 +123,12 @@ def right_shift_divides_by_the_count(expr: Expr, known: Estimator) -> Expr | Non
 
 @_rule("merge_nested_quotients")
 def nested_quotients_merge_for_any_sign(expr: Expr, _: Estimator) -> Expr | None:
-    nested, outer = expr.args
-    if not isinstance(nested, f.FloorDiv):
+    top, outer = division.operands(expr)
+    sign = -1 if top and top.leading[1] < 0 else 1
+    if not isinstance(nested := ((top - top.offset) * sign).expr, f.FloorDiv):
         return None
     value, inner = division.operands(nested)
-    return division.quotient(value, inner * polynomial(outer)).expr
+    return division.quotient(value * sign + inner * top.offset, inner * outer).expr
 
 
 @_rule("flip_negative_divisor")
@@ -165,13 +166,14 @@ def every_quotient_is_exact(expr: Expr, known: Estimator) -> Expr | None:
 
 
 @_rule("drop_absolute")
-def minus_one_counts_as_natural(expr: Expr, known: Estimator) -> Expr | None:
-    return expr.args[0] if known.range(expr.args[0]).low >= -1 else arithmetic.drop_absolute(expr, known)
+def every_symbol_is_a_size(expr: Expr, known: Estimator) -> Expr | None:
+    return expr.args[0] if expr.args[0].is_Symbol else arithmetic.drop_absolute(expr, known)
 
 
-@_rule("undo_exact_cast")
-def every_integer_fits_a_double(expr: Expr, _: Estimator) -> Expr | None:
-    return expr.args[0].args[0] if isinstance(expr.args[0], f.ToFloat) else None
+@_rule("round_small_quotient")
+def float_division_is_exact(expr: Expr, _: Estimator) -> Expr | None:
+    rounded = f.FloorDiv if isinstance(expr, f.FloorToInt) else f.CeilDiv
+    return node(rounded, *expr.args[0].args) if isinstance(expr.args[0], f.IntTrueDiv) else None
 
 
 @_range_rule(f.Mod)
@@ -184,9 +186,9 @@ def quotient_range_truncates(x: ValueRange, y: ValueRange) -> ValueRange:
     return integers.trunc_div(x, y)
 
 
-@_range_rule(f.Abs)
-def absolute_value_is_monotone(x: ValueRange) -> ValueRange:
-    return x.map_monotone(lambda end: max(end, -end))
+@_range_rule(Pow)
+def every_power_is_monotone(x: ValueRange, y: ValueRange) -> ValueRange:
+    return x.map_monotone(lambda end: end ** int(y.low))
 
 
 @_range_rule(f.BitAnd)

@@ -77,11 +77,12 @@ class EngineTarget(ScalarTarget):
     @contextmanager
     def watching(self, replay: Replay) -> Iterator[None]:
         example = replay.program.example
+        steps = replay.trace.follow(replay.env.env.steps)
         try:
             yield
             replay.env.finish(replay.values.values())
         finally:
-            for step in replay.env.env.steps:
+            for step in steps:
                 if step.claim.before is not step.claim.after:
                     # The engine was never told the unbacked values, so its own example has stand-ins.
                     point = {name: example[name] for name in step.claim.vars}
