@@ -126,6 +126,18 @@ def test_a_function_that_is_already_compiled_is_no_pass():
     assert "no shape decision was seen" in str(result)
 
 
+def test_graph_caches_are_off_during_an_audit_and_a_forced_hit_is_unknown(monkeypatch):
+    from torch._dynamo.utils import counters
+    from torch._inductor import compile_fx
+
+    with shapelab.audit() as result:
+        assert not compile_fx.config.fx_graph_cache
+        compiled(halves)(torch.ones(7))
+        monkeypatch.setitem(counters["inductor"], "fxgraph_cache_hit", 10**6)
+    assert compile_fx.config.fx_graph_cache
+    assert (result.count("unknown"), result.exit_status) == (1, 3)
+
+
 def test_what_was_recorded_is_judged_even_if_the_block_fails():
     with pytest.raises(KeyError), shapelab.audit() as result:
         compiled(wrong_branch)(torch.ones(6), torch.ones(3))

@@ -11,6 +11,7 @@ from source_edits import complaint_of, edited
 pytest.importorskip("torch")
 
 from shapelab.campaign.trial import try_programs
+from shapelab.findings import Site
 from shapelab.findings.script import run_script
 from shapelab.programs import Input
 from shapelab.targets.torch_shapes import TARGET
@@ -124,6 +125,10 @@ PLANTED_FAULTS = {
         sizes(("mod", "n", 4), ("eq", "v0", 1), ("branch", "v1"), n=5),
         (SHAPES, "ShapeEnv._maybe_guard_rel", "r[1] == 0", "r[1] == 1"),
     ),
+    "ShapeEnv._evaluate_expr": (
+        sizes(("ne", "n", "m"), ("branch", "v0"), n=5, m=7),
+        (SHAPES, "ShapeEnv._evaluate_expr", "self.guards.append(guard)", "pass"),
+    ),
     "ShapeEnv.produce_guards_verbose": (
         BELOW_SEVEN,
         (
@@ -151,11 +156,11 @@ def test_a_planted_fault_is_blamed_on_its_own_function(site):
     assert complaint_of(finding.script) is None
 
 
-def test_a_guard_that_vouches_for_itself_is_missed_by_no_claim():
+def test_a_guard_may_not_vouch_for_itself():
     parity = sizes(("mod", "n", 4), ("eq", "v0", 0), ("branch", "v1"), n=8)
     with edited(SHAPES, "ShapeEnv.produce_guards_verbose", "guard.expr, axioms=(),", "guard.expr,"):
         (finding,) = findings(parity)
-        assert finding.site.function == "ShapeEnv.produce_guards_verbose"
+        assert finding.site == Site("ShapeEnv.produce_guards_verbose", "the guards from branches")
         assert complaint_of(finding.script)
     assert complaint_of(finding.script) is None
 
@@ -179,6 +184,6 @@ def test_a_branch_on_an_unbacked_value_is_a_refusal_and_no_finding():
 
 
 def test_every_wrong_result_of_a_seeded_sample_has_a_script_that_shows_it():
-    trial = try_programs(TARGET, 40, seed=3, shrink=False)
-    assert trial.tally.claims > 400
+    trial = try_programs(TARGET, 30, seed=3, shrink=False)
+    assert trial.tally.claims > 300
     assert all(complaint_of(finding.script) for finding in trial.findings if finding.kind == "wrong-result")

@@ -26,7 +26,7 @@ class Compilation:
     def symbols(self) -> frozenset[Any]:
         return symbols_in(size for shape in self.shapes.values() for size in _sizes(shape))
 
-    def inputs_at(self, point: Mapping[Any, Any]) -> dict[str, Any]:
+    def inputs_at(self, point: dict[Any, Any]) -> dict[str, Any]:
         numbers = {
             name: [value(size, point) for size in _sizes(shape)] for name, shape in self.shapes.items()
         }

@@ -7,7 +7,6 @@ from shapelab.audit.compilations import Compilation
 from shapelab.audit.result import Impact
 from shapelab.pytorch.decisions import Obligation
 from shapelab.pytorch.recording import Entry
-from shapelab.pytorch.shapes.guards import Guards
 from shapelab.pytorch.statements import Statement
 from shapeproof.bridge import Untranslatable
 from shapeproof.claims import Verdict
@@ -27,7 +26,7 @@ _NOT_RULED_OUT = (
 def impact_of(obligation: Obligation, kept: Entry, compilation: Compilation, decide: Decide) -> Impact:
     """`obligation` is refuted, and its result may have left the hooked code as that of `kept`."""
     line = str(kept.line) if kept.line else None
-    if not isinstance(kept.decision, Guards):  # which would vouch for themselves
+    if not kept.decision.decides_guards:
         obligation = _under_final_guards(obligation, compilation)
     try:
         statement, verdict = decide(

@@ -1,7 +1,7 @@
 """An audit's result, in words for the model's author."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shapelab.audit.result import STATUSES, AuditFinding, AuditResult
@@ -30,7 +30,11 @@ def describe(result: AuditResult, scripts: Mapping[str, Path]) -> str:
 def _table(result: AuditResult) -> Iterator[str]:
     if result.counts:
         rows = {topic: [result.counts[topic, s] for s in STATUSES] for topic, _ in sorted(result.counts)}
-        table = {"decision": list(STATUSES), **rows, "all": list(map(result.count, STATUSES))}
+        table: dict[str, Sequence[object]] = {
+            "decision": list(STATUSES),
+            **rows,
+            "all": list(map(result.count, STATUSES)),
+        }
         for topic, cells in table.items():
             yield f"{topic:<16}" + "".join(f"{cell:>9}" for cell in cells)
 

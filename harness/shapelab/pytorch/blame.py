@@ -6,7 +6,7 @@ by running the very script that a finding will carry.
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 from typing import Any
 
@@ -80,8 +80,9 @@ def _ask_again(
     steps = [(entry.hook.site, entry.decision) for entry in recorder.entries]
     if steps and steps[-1][0] == refutation.function and type(steps[-1][1]) is type(refutation.decision):
         steps.pop()
+    site = replace(finder.site, statement=statement.obligation.statement or finder.site.statement)
     disputed = not complaint and reproduction.quick_complaint is not None
-    return Blame(refutation, finder.site, body, complaint, disputed), steps
+    return Blame(refutation, site, body, complaint, disputed), steps
 
 
 def _causes(outer: Refutation, steps: list[tuple[str, Decision]], prover: Prover) -> Iterator[Refutation]:

@@ -23,6 +23,7 @@ class Obligation:
     It may assume the sign flags of its symbols, what `known` says about them, and `assume`. `ranges` gives
     symbols other ValueRanges than those known. For `bounds`, `after` is a ValueRanges. `symbols` lists
     those that occur only inside terms. `site` names the function at fault, if that is not the hook's.
+    `statement` names the part of it that is at fault, where following its statements would not tell.
     """
 
     kind: Kind
@@ -34,10 +35,13 @@ class Obligation:
     symbols: frozenset[Any] = frozenset()
     site: str = ""
     fault: str = WRONG_RESULT
+    statement: str = ""
 
 
 class Decision(ABC):
     """Subclasses are frozen dataclasses. Equal decisions are recorded and checked once."""
+
+    decides_guards = False  # if so, the final guards cannot excuse it
 
     @abstractmethod
     def obligations(self) -> Iterable[Obligation]:

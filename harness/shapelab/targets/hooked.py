@@ -1,6 +1,6 @@
 """What the targets that watch torch through hooks have in common."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ from shapelab.pytorch.blame import Blame, Refutation, blame
 from shapelab.pytorch.caches import start_afresh
 from shapelab.pytorch.decisions import Decision
 from shapelab.pytorch.hooks import Hook
-from shapelab.pytorch.recording import recording
+from shapelab.pytorch.recording import Entry, recording
 from shapelab.pytorch.statements import Statement, state
 from shapelab.targets.interface import Fault, Target, Trace
 from shapeproof import Prover
@@ -36,10 +36,10 @@ class HookedTarget(Target):
     def observed(self, trace: Trace, examples: Callable[[], Mapping[Any, int]] = dict) -> Iterator[None]:
         """Report the decisions that torch makes in the block. `examples` gives unbacked symbols a value."""
         start_afresh()
-        entries = []
+        entries: Iterable[Entry] = ()
         try:
             with recording(self.hooks) as recorder:
-                entries = recorder.entries
+                entries = trace.follow(recorder.entries)
                 yield
         finally:
             with trace.aside():

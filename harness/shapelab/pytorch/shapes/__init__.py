@@ -2,6 +2,7 @@
 
 from shapelab.pytorch.shapes import (
     answers,
+    branches,
     dim_constraints,
     folds,
     guards,
@@ -18,6 +19,7 @@ HOOKS = (
     *answers.HOOKS,
     *ranges.HOOKS,
     *learning.HOOKS,
+    *branches.HOOKS,
     *guards.HOOKS,
     *dim_constraints.HOOKS,
 )

@@ -24,6 +24,8 @@ if all(eval(line, {{"math": math}}, inputs) for line in answer) and value({guard
 class Reduction(Decision):
     """`guard` was reduced to `inequalities` where `congruences` are 0. With neither, it always holds."""
 
+    decides_guards = True
+
     guard: Any
     hints: tuple[tuple[Any, Any], ...]
     inequalities: frozenset[Any]
@@ -134,6 +136,6 @@ def _solve(solver: Any) -> Finish:
 
 
 HOOKS = (
-    Hook(SYMBOLIC_SHAPES, "DimConstraints.add", _TOPIC, _add),
+    Hook(SYMBOLIC_SHAPES, "DimConstraints.add", _TOPIC, _add, changes_state=True),
     Hook(SYMBOLIC_SHAPES, "DimConstraints.solve", _TOPIC, _solve),
 )

@@ -82,5 +82,6 @@ _WITH_EVAL = """
 HOOKS = (
     *map(_hook, _WITH_EVAL.split()),
     *(_hook(name, f"{name}.__new__") for name in ("CeilDiv", "MinMaxBase")),
+    _hook("OpaqueUnaryFn_sqrt", "OpaqueUnaryFn.eval"),
     *(_hook(f"BitwiseFn_bitwise_{name}", "BitwiseFn.eval") for name in ("and", "or", "xor")),
 )

@@ -29,6 +29,8 @@ if all(eval(guard, {{"math": math, "torch": torch}}, inputs) for guard in answer
 class Guards(Decision):
     """`relied_on` are the guards asked for. `aliases` names the symbols that are not among the inputs."""
 
+    decides_guards = True
+
     printed: tuple[str, ...]
     inputs: tuple[Input, ...]
     aliases: tuple[tuple[str, Any], ...]
@@ -69,26 +71,27 @@ class Guards(Decision):
         mentions = Counter(symbol for symbols in lines.values() for symbol in symbols)
         # A line that only defines one stride says nothing about the other inputs.
         defined = {s for s in named.values() if mentions[s] == 1} - symbols_in(i.expr for i in self.inputs)
-        for needed in self._needed(named):
+        for part, needed in self._needed(named):
             idle = defined - symbols_of(needed)
             literal = BRIDGE.term(needed)
             assume = (literal,) if literal in lines else tuple(t for t in lines if idle.isdisjoint(lines[t]))
             used = frozenset().union(*(lines[line] for line in assume))
-            yield Obligation("equal", needed, sympy.true, given, assume, symbols=used)
+            yield Obligation("equal", needed, sympy.true, given, assume, symbols=used, statement=part)
 
-    def _needed(self, named: dict[str, Any]) -> Iterator[Any]:
-        yield from self.relied_on
-        for argument in self.inputs:
-            if named[argument.name] != argument.expr:
-                yield sympy.Eq(named[argument.name], argument.expr, evaluate=False)
+    def _needed(self, named: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """Each fact, with the part of the function that should have written it."""
+        yield from (("the guards from branches", guard) for guard in self.relied_on)
+        equal = [(named[each.name], each.expr) for each in self.inputs if named[each.name] != each.expr]
         for symbol in dict.fromkeys(named.values()):
             if symbol in self.known.replacements:
-                yield sympy.Eq(symbol, self.known.replacements[symbol], evaluate=False)
+                equal.append((symbol, self.known.replacements[symbol]))
             elif bounds := self.known.ranges.get(symbol):
-                ends = zip(plain_range(bounds), (sympy.Ge, sympy.Le), strict=True)
-                yield from (
-                    relation(symbol, end, evaluate=False) for end, relation in ends if end is not None
-                )
+                low, high = plain_range(bounds)
+                if low is not None:
+                    yield "the lower bounds of symbols", sympy.Ge(symbol, low, evaluate=False)
+                if high is not None:
+                    yield "the upper bounds of symbols", sympy.Le(symbol, high, evaluate=False)
+        yield from (("the equalities of inputs", sympy.Eq(*pair, evaluate=False)) for pair in equal)
 
     def _given(self, named: dict[str, Any]) -> Knowledge:
         """What holds without these guards: asserts, guards not asked for, and facts about other symbols."""

@@ -56,6 +56,7 @@ _MEANING: dict[str, Callable[..., Any]] = {
 }
 # `mod` picks its function by the operands' ranges. `floor` guards on the divisions inside, then simplifies.
 _ASK_THE_ENVIRONMENT = ("mod", "floor")
+_RING = ("add", "sub", "mul")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +70,9 @@ class Operation(Decision):
     def obligations(self) -> Iterator[Obligation]:
         before, result = _MEANING[self.method](*self.arguments), sympy.sympify(self.result)
         if type(result) is not type(before) or result.args != before.args:
-            yield Obligation("equal", before, result, self.known)
+            # Whichever the operator, the cause is one: float arithmetic is handed to sympy's algebra.
+            site = "binary_magic_impl" if self.pytype is float and self.method in _RING else ""
+            yield Obligation("equal", before, result, self.known, site=site)
         if self.method == "mod":
             yield from natural_operands(result, self.known.without_facts)
 

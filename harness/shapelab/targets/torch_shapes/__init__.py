@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils._sympy.functions import IntTrueDiv, ToFloat
 
 from shapelab.findings import Site
 from shapelab.programs import Step
@@ -21,6 +22,9 @@ from shapelab.targets.scalar.replay import Replay
 from shapelab.targets.torch_shapes.environment import TorchEnvironment
 from shapeproof import terms
 from shapeproof.terms import Term
+
+_FLOATS = (sympy.Float, IntTrueDiv, ToFloat)
+_LARGEST_FLOAT_PRINTED = 5
 
 
 class TorchTarget(HookedTarget, ScalarTarget):
@@ -65,12 +69,18 @@ class TorchTarget(HookedTarget, ScalarTarget):
             results = (value.node._expr for value in replay.values.values() if hasattr(value, "node"))
             # torch adds nothing to what sympy says of polynomials, and their text is in the larger results.
             compound = [expr for expr in dict.fromkeys(results) if expr.has(sympy.core.function.Application)]
-            for expr in compound:
+            for expr in filter(_worth_printing, compound):
                 printed.print_all(expr)
         flags = [flag for expr in compound if isinstance(expr, sympy.Expr) for flag in flags_of(expr)]
         with replay.trace.aside():
             for flag in flags:
                 report(replay.trace, "assumptions", flag, {})
+
+
+def _worth_printing(expr: Any) -> bool:
+    """A claim about floats is slow to decide, and a small expression tries each printing rule as well."""
+    parts = list(sympy.preorder_traversal(expr))
+    return len(parts) <= _LARGEST_FLOAT_PRINTED or not any(isinstance(part, _FLOATS) for part in parts)
 
 
 TARGET = TorchTarget()
