@@ -50,7 +50,9 @@ def misbehave():
         ctypes.string_at(0)
     if planted("deaf"):
         signal.signal(signal.SIGALRM, signal.SIG_IGN)
-    while planted("hang") or planted("deaf"):
+        while True:
+            pass
+    while planted("hang"):
         pass
     hoard = []
     while planted("memory"):

@@ -7,11 +7,13 @@ import faulthandler
 import multiprocessing
 import os
 import re
+import resource
 import runpy
 import signal
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,33 +25,34 @@ from shapelab.findings.site import site_in
 from shapelab.programs import Program
 from shapelab.targets import Fault, Target, Trace
 
-_GRACE = 5.0
-_TIMED_OUT = re.compile(r"^Timeout \(.*\)!$", re.MULTILINE)
+_SAMPLES = 8
+_DUMP = re.compile(r"^(?:Timeout \(|Fatal Python error: )", re.MULTILINE)
 _STEP = re.compile(r"^at step (\w*)$", re.MULTILINE)
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
 
 def _in_child(work: Callable[[], object], seconds: float) -> tuple[int | None, str]:
-    """The child's exit status (None if it ran out of time), and what it wrote, with its stack if it died."""
+    """The child's exit status (None if it ran out of time), and its output, with dumps of its stack."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
 
         def child() -> None:
             with open(output.fileno(), "w", buffering=1, closefd=False) as stream:
                 sys.stdout = sys.stderr = stream
                 faulthandler.enable(stream)
-                faulthandler.dump_traceback_later(seconds, file=stream, exit=True)
+                faulthandler.dump_traceback_later(seconds / _SAMPLES, repeat=True, file=stream)
+                with suppress(ValueError):  # a backstop, in case the parent is killed first
+                    resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 60,) * 2)
                 work()
 
         process = multiprocessing.get_context("fork").Process(target=child)
         process.start()
-        process.join(seconds + _GRACE)
+        process.join(seconds)
         status = process.exitcode
         process.kill()
         process.join()
         process.close()
         os.lseek(output.fileno(), 0, os.SEEK_SET)
-        text = output.read()
-    return None if _TIMED_OUT.search(text) else status, text
+        return status, output.read()
 
 
 def run_isolated(target: Target, program: Program, settings: Settings) -> Fault | None:
@@ -67,18 +70,27 @@ def run_isolated(target: Target, program: Program, settings: Settings) -> Fault 
     status, output = _in_child(work, settings.time_limit)
     if survived in output:
         return None
-    paths = source_paths(target.modules)
-    frames = [frame for frame in _DUMPED_FRAME.findall(output) if frame[0].startswith(paths)]
-    site = site_in(frames[0][0], frames[0][2], int(frames[0][1])) if frames else Site(target.name)
+    stacks = [_own_sites(target, dump) for dump in _DUMP.split(output)[1:]]
     step = [None, *_STEP.findall(output)][-1] or None
     if status is None:
-        return Fault(
-            Kind.HANG, replace(site, statement=""), f"no result after {settings.time_limit:g} s", step
-        )
+        # The call that is stuck is the deepest one that is in every later sample.
+        stuck = Site(target.name)
+        for sites in zip(*stacks[len(stacks) // 4 :], strict=False):
+            if len({site.function for site in sites}) > 1:
+                break
+            stuck = replace(sites[0], statement="")
+        return Fault(Kind.HANG, stuck, f"no result after {settings.time_limit:g} s", step)
     # The kernel answers a want of memory with SIGKILL.
     kind = Kind.MEMORY if status == -signal.SIGKILL else Kind.CRASH
     cause = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-    return Fault(kind, site if frames else replace(site, statement=cause), f"the process died: {cause}", step)
+    dumped = "Fatal Python error: " in output and stacks[-1]
+    return Fault(kind, dumped[-1] if dumped else Site(target.name, cause), f"the process died: {cause}", step)
+
+
+def _own_sites(target: Target, dump: str) -> list[Site]:
+    """The target's frames in a dump of the stack, outermost first."""
+    paths, frames = source_paths(target.modules), reversed(_DUMPED_FRAME.findall(dump))
+    return [site_in(file, function, int(line)) for file, line, function in frames if file.startswith(paths)]
 
 
 def script_shows_fault(script: str, settings: Settings) -> bool | None:
