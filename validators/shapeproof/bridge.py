@@ -12,15 +12,13 @@ import sympy
 
 from shapeproof import terms
 from shapeproof.claims import Claim, Kind, Range
-from shapeproof.errors import InputError
+from shapeproof.errors import InputError, Untranslatable
 from shapeproof.parsing import is_name
 from shapeproof.terms import TRUE, Number, Op, Sort, Term, walk
 
+__all__ = ["Bridge", "Rules", "Untranslatable"]
+
 Rules: TypeAlias = Mapping[type, Callable[..., Term]]
-
-
-class Untranslatable(InputError):
-    """The expression has a part with no meaning as a term. Whatever was claimed of it is unknown."""
 
 
 def _product(*factors: Term) -> Term:
