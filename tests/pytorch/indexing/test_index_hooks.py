@@ -135,6 +135,27 @@ def test_a_planted_fault_is_refuted_and_its_script_tells_when_it_is_gone(hooked,
 
 
 @pytest.mark.parametrize(
+    ("index", "old", "new", "rule"),
+    [
+        (FloorDiv(i + 4 * j, 8), "v < gcd", "v <= gcd", "remove_zero_terms"),
+        (FloorDiv(i, 4), "(base < divisor)", "(base <= divisor)", "return sympy.S.Zero"),
+        (
+            FloorDiv(ModularIndexing(j, 1, 7), 2),
+            "m % divisor == 0",
+            "m > divisor",
+            "return ModularIndexing(b,",
+        ),
+        (ModularIndexing(i, 1, 4), "base < modulus", "base <= modulus", "visit_modular_indexing"),
+    ],
+)
+def test_each_rule_of_a_simplification_by_ranges_takes_its_own_blame(index, old, new, rule):
+    with edited(SIZEVARS, "SizeVarAllocator._simplify_with_ranges", old, new):
+        _, blamed = judge(lambda sv, n, m: sv.simplify_with_ranges(3 * index + k, {i: 5, j: 9, k: 2}))
+    assert blamed.complaint
+    assert rule in blamed.site.statement
+
+
+@pytest.mark.parametrize(
     ("sizes", "formula", "merged"),
     [
         ((4, 2, 4), i + 4 * j + 4 * k, [16, 2]),  # two loops have the stride that the first could absorb

@@ -127,6 +127,7 @@ def test_triton_text_has_the_value_that_tensors_give_it():
         (read_cpp, "static_cast<int32_t>(a)", 2**32 + 5, 5),
         (read_triton, "a // 2 + a % 2", -7, -4),
         (read_triton, "-7 // 2 + a", 0, -4),
+        (read_triton, "5000000000 * (a >= 1)", 1, 5000000000),
         (read_triton, "libdevice.floor(tl.full([], 0.5, tl.float64)*a.to(tl.float64)).to(tl.int64)", -7, -4),
     ],
 )

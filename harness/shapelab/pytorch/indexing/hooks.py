@@ -1,5 +1,12 @@
 """Every hook on Inductor's index arithmetic."""
 
-from shapelab.pytorch.indexing import answers, merging, reordering, reshapes, rewrites
+from shapelab.pytorch.indexing import answers, merging, range_rules, reordering, reshapes, rewrites
 
-HOOKS = (*rewrites.HOOKS, *reshapes.HOOKS, *merging.HOOKS, *reordering.HOOKS, *answers.HOOKS)
+HOOKS = (
+    *rewrites.HOOKS,
+    *range_rules.HOOKS,
+    *reshapes.HOOKS,
+    *merging.HOOKS,
+    *reordering.HOOKS,
+    *answers.HOOKS,
+)

@@ -10,10 +10,13 @@ import sympy
 from shapelab.pytorch.decisions import Decision, Obligation, as_written
 from shapelab.pytorch.hooks import Finish, Hook
 from shapelab.pytorch.indexing.positions import coordinates, listed, position, product, substituted
-from shapelab.pytorch.knowledge import symbols_in
+from shapelab.pytorch.knowledge import symbols_in, symbols_of
 from shapelab.pytorch.plain_values import value
 from shapelab.pytorch.scope import SIZEVARS, Scope, scope_of
 from shapelab.pytorch.scripts import Reproduction, Script
+from shapeproof.bridge import Untranslatable
+
+_ROUND = 720720  # every number up to 16 divides it, so sizes such as s // 6 stay apart
 
 Groups = list[list[int]]  # for each new loop, the old ones that it runs through, outermost first
 
@@ -48,7 +51,7 @@ class LoopMerge(Decision):
         about = [*self.variables, *self.sizes, *self.formulas]
         counts = [(product(self.sizes), product(self.merged_sizes))]
         counts += zip(
-            (product(self._of(self.sizes, group)) for group in self._groups), self.merged_sizes, strict=True
+            (product(_of(self.sizes, group)) for group in self._groups), self.merged_sizes, strict=True
         )
         same_counts = as_written(sympy.And, *(as_written(sympy.Eq, *pair) for pair in counts))
         yield self.scope.equal(sympy.true, same_counts, about=about)
@@ -70,57 +73,69 @@ class LoopMerge(Decision):
     @cached_property
     def _counters(self) -> list[Any]:
         """The iteration of the new loops that stands for an iteration of the old ones."""
-        return [
-            position(self._of(self.variables, group), self._of(self.sizes, group)) for group in self._groups
-        ]
-
-    @staticmethod
-    def _of(items: Sequence[Any], group: list[int]) -> list[Any]:
-        return [items[loop] for loop in group]
+        return [position(_of(self.variables, group), _of(self.sizes, group)) for group in self._groups]
 
     @cached_property
     def _groups(self) -> Groups:
         """Inductor does not say which loop went into which, so that is worked out from sizes and strides.
 
-        The proof does not rest on this. Any grouping maps iterations one to one, if its sizes are right.
+        A proof does not rest on this. Any grouping maps iterations one to one, if its sizes are right.
         """
         fresh = coordinates("merged", self.merged_sizes)
-        places = list(self.reindex(fresh))
-        survivors = [places.index(variable) for variable in fresh]
-        point = self._generic_point()
-        sizes = [value(size, point) for size in self.sizes]
-        strides = [self._strides(variable, point) for variable in self.variables]
+        try:
+            survivors = list(map(list(self.reindex(fresh)).index, fresh))
+            point = self._generic_point()
+            sizes = [int(value(size, point)) for size in self.sizes]
+            wanted = [int(value(size, point)) for size in self.merged_sizes]
+            strides = [self._strides(variable, point) for variable in self.variables]
+        except (KeyError, TypeError, ValueError) as error:
+            raise Untranslatable(f"cannot tell which loops were merged: {error!r}") from None
         gone = [loop for loop, size in enumerate(sizes) if loop not in survivors and size != 1]
-        wanted = [value(size, point) for size in self.merged_sizes]
-
-        def complete(groups: Groups, extent: int, free: list[int]) -> Iterator[Groups]:
-            """The last group is being filled, and so far has `extent` iterations."""
-            if not groups or extent == wanted[len(groups) - 1]:
-                if len(groups) < len(survivors):
-                    survivor = survivors[len(groups)]
-                    yield from complete([*groups, [survivor]], sizes[survivor], free)
-                elif not free:
-                    yield groups
-                return
-            next_strides = [stride * extent for stride in strides[groups[-1][-1]]]
-            for loop in reversed(free):
-                if strides[loop] == next_strides:
-                    others = [other for other in free if other != loop]
-                    yield from complete([*groups[:-1], [loop, *groups[-1]]], extent * sizes[loop], others)
-
-        return next(complete([], 1, gone), None) or _by_neighbourhood(survivors, gone)
+        return _by_strides(survivors, gone, sizes, wanted, strides) or _by_neighbourhood(survivors, gone)
 
     def _generic_point(self) -> dict[Any, Any]:
         """Values at which different sizes differ, with every loop at its start."""
         replacements = self.scope.known.replacements
         symbols = sorted(symbols_in([*self.sizes, *self.formulas, *replacements.values()]), key=str)
-        point = {symbol: 720720 * (1009 + 30 * rank) for rank, symbol in enumerate(symbols)}
-        point |= {symbol: value(meaning, point) for symbol, meaning in replacements.items()}
+        point = {symbol: _ROUND * (1009 + 30 * rank) for rank, symbol in enumerate(symbols)}
+        for _ in replacements:  # one may name a symbol that another replaces
+            point |= {symbol: value(meaning, point) for symbol, meaning in replacements.items()}
         return point | {variable: 0 for variable, _ in self.scope.loops}
 
     def _strides(self, variable: Any, point: dict[Any, Any]) -> list[Any]:
-        addresses = [formula for formula in self.formulas if isinstance(formula, sympy.Expr)]
-        return [(value(each, point | {variable: 1}) or 0) - (value(each, point) or 0) for each in addresses]
+        def stride(formula: Any) -> Any:
+            if variable not in symbols_of(formula) or not isinstance(formula, sympy.Expr):
+                return 0
+            return (value(formula, point | {variable: 1}) or 0) - (value(formula, point) or 0)
+
+        return list(map(stride, self.formulas))
+
+
+def _of(items: Sequence[Any], group: list[int]) -> list[Any]:
+    return [items[loop] for loop in group]
+
+
+def _by_strides(
+    survivors: list[int], gone: list[int], sizes: list[int], wanted: list[int], strides: list[list[Any]]
+) -> Groups | None:
+    """A grouping with the `wanted` sizes, in which each loop steps over all of those inside it."""
+
+    def complete(groups: Groups, extent: int, free: list[int]) -> Iterator[Groups]:
+        """The last group is being filled, and so far has `extent` iterations."""
+        if not groups or extent == wanted[len(groups) - 1]:
+            if len(groups) < len(survivors):
+                survivor = survivors[len(groups)]
+                yield from complete([*groups, [survivor]], sizes[survivor], free)
+            elif not free:
+                yield groups
+            return
+        next_strides = [stride * extent for stride in strides[groups[-1][-1]]]
+        for loop in reversed(free):
+            if strides[loop] == next_strides:
+                others = [other for other in free if other != loop]
+                yield from complete([*groups[:-1], [loop, *groups[-1]]], extent * sizes[loop], others)
+
+    return next(complete([], 1, gone), None)
 
 
 def _by_neighbourhood(survivors: list[int], gone: list[int]) -> Groups:

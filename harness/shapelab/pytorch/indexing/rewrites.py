@@ -1,7 +1,8 @@
 """Functions of Inductor's that turn an index into another of the same value."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sympy
@@ -9,7 +10,6 @@ from torch.utils._sympy.functions import FloorDiv
 
 from shapelab.pytorch.decisions import Decision, Obligation, as_written, same_value
 from shapelab.pytorch.hooks import Finish, Hook
-from shapelab.pytorch.knowledge import symbols_of
 from shapelab.pytorch.scope import SIZEVARS, Scope, scope_of
 from shapelab.pytorch.scripts import Reproduction, Script
 
@@ -37,21 +37,6 @@ class IndexRewrite(Decision):
         return f"return {self.scope.allocator(script)}.{self.method}({index})"
 
 
-class RangeSimplification(IndexRewrite):
-    def obligations(self) -> Iterator[Obligation]:
-        # A symbol with no range is a loaded index. Inductor checks those, so it is not negative.
-        others = symbols_of(self.index) - self.scope.known.ranges.keys()
-        natural = [
-            as_written(sympy.Ge, other, 0) for other in sorted(others, key=str) if not other.is_nonnegative
-        ]
-        yield self.scope.equal(self.index, self.result, assume=natural)
-
-    def _ask(self, script: Script, index: str) -> str:
-        return (
-            f"return {self.scope.allocator(script)}.{self.method}({index}, {self.scope.var_ranges(script)})"
-        )
-
-
 class Join(IndexRewrite):
     def _ask(self, script: Script, index: str) -> str:
         return f"return {script.imported(SIZEVARS, self.method)}({index})"
@@ -69,45 +54,42 @@ class DivisionPulledOut(IndexRewrite):
         )
 
 
-def _rewriting(kind: type[IndexRewrite], method: str, index: Any, scope: Scope) -> Finish | None:
-    if not isinstance(index, sympy.Basic) or scope.never_runs:
-        return None
-    return lambda result: None if result == index else kind(method, index, scope, sympy.sympify(result))
+def _rewriting(kind: type[IndexRewrite], method: str, index: Any, where: Callable[[], Scope]) -> Finish:
+    """None of these functions adds a guard, so the scope is noted only once the index has changed."""
+
+    def finish(result: Any) -> Decision | None:
+        if not isinstance(index, sympy.Basic) or result == index:
+            return None
+        return kind(method, index, where(), sympy.sympify(result))
+
+    return finish
 
 
-def _simplify(sizevars: Any, expr: Any) -> Finish | None:
-    return _rewriting(IndexRewrite, "simplify", expr, scope_of(sizevars))
+def _simplify(sizevars: Any, expr: Any) -> Finish:
+    return _rewriting(IndexRewrite, "simplify", expr, partial(scope_of, sizevars))
 
 
-def _simplify_with_ranges(sizevars: Any, expr: Any, var_ranges: dict[Any, Any]) -> Finish | None:
-    return _rewriting(
-        RangeSimplification, "_simplify_with_ranges", expr, scope_of(sizevars, var_ranges.items())
-    )
+def _join_dimensions(expr: Any) -> Finish:
+    return _rewriting(Join, "join_dimensions", expr, Scope)
 
 
-def _join_dimensions(expr: Any) -> Finish | None:
-    return _rewriting(Join, "join_dimensions", expr, Scope())
-
-
-def _combine_pairs(sizevars: Any, index: Any) -> Finish | None:
-    return _rewriting(IndexRewrite, "combine_modular_indexing_pairs", index, scope_of(sizevars))
+def _combine_pairs(sizevars: Any, index: Any) -> Finish:
+    return _rewriting(IndexRewrite, "combine_modular_indexing_pairs", index, partial(scope_of, sizevars))
 
 
 def _expand_floor_div(sizevars: Any, index: Any, candidate_vars: Iterable[Any] | None = None) -> Finish:
-    scope = scope_of(sizevars)
-
     def finish(parts: Any) -> Decision | None:
         if not parts:
             return None
         candidates = None if candidate_vars is None else tuple(candidate_vars)
-        return DivisionPulledOut("expand_floor_div", index, scope, as_written(FloorDiv, *parts), candidates)
+        quotient = as_written(FloorDiv, *parts)
+        return DivisionPulledOut("expand_floor_div", index, scope_of(sizevars), quotient, candidates)
 
     return finish
 
 
 HOOKS = (
     Hook(SIZEVARS, "SizeVarAllocator.simplify", "index", _simplify),
-    Hook(SIZEVARS, "SizeVarAllocator._simplify_with_ranges", "index", _simplify_with_ranges),
     Hook(SIZEVARS, "join_dimensions", "index", _join_dimensions, decided_in="_join_dimensions_cached"),
     Hook(SIZEVARS, "SizeVarAllocator.combine_modular_indexing_pairs", "index", _combine_pairs),
     Hook(SIZEVARS, "SizeVarAllocator.expand_floor_div", "index", _expand_floor_div),

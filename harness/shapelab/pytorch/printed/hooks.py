@@ -22,7 +22,9 @@ _NOT_IN_AN_INDEX = (sympy.Float, functions.ToFloat, functions.IntTrueDiv, functi
 def print_all(expr: Any) -> None:
     """Put an expression through each printer that takes it, for a recording to hear."""
     python, cpp, triton = printers()
-    whole = not expr.has(*_NOT_IN_AN_INDEX) and all(number.is_Integer for number in expr.atoms(sympy.Number))
+    whole = not expr.has(*_NOT_IN_AN_INDEX) and all(
+        number.is_Integer and abs(number) < 2**63 for number in expr.atoms(sympy.Number)
+    )
     for printer in (python, cpp, triton) if whole else (python, cpp):
         # These are how a printer says that its language cannot spell the expression.
         with suppress(NotImplementedError, OverflowError, AssertionError):

@@ -18,7 +18,7 @@ def _true_divide(a: Term, b: Term) -> Term:
     return as_float(terms.exact_div(a, b))
 
 
-def _power(base: Term, exponent: Term) -> Term:
+def power(base: Term, exponent: Term) -> Term:
     if exponent.op is Op.CONST and exponent.sort is Sort.FLOAT and exponent.value.is_integer():
         return terms.power(as_float(base), int(exponent.value))
     return terms.power(base, exponent)
@@ -31,7 +31,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Term]] = {
     ast.Div: _true_divide,
     ast.FloorDiv: terms.floor_div,
     ast.Mod: terms.mod,
-    ast.Pow: _power,
+    ast.Pow: power,
     ast.LShift: terms.shift_left,
     ast.RShift: terms.shift_right,
     ast.BitAnd: terms.bit_and,

@@ -9,6 +9,7 @@ from shapelab.pytorch.printed.machine import Machine, Operation, Type, Value, va
 from shapelab.pytorch.printed.python_text import OPERATORS
 from shapelab.pytorch.printed.syntax import Lookup, PythonSyntax, Reading, Unreadable, fold
 from shapeproof import terms
+from shapeproof.semantics import evaluate
 from shapeproof.terms import Term
 
 _TYPES = {
@@ -55,7 +56,7 @@ def read_triton(text: str, lookup: Lookup, narrow: Collection[str] = (), trusted
 
 def _operation(machine: Machine, node: ast.expr) -> Reading[ast.expr, Value] | None:
     match node:
-        case ast.Constant(int() as number):
+        case ast.Constant(int() as number) if number < 2**63:
             return (), lambda: Value(terms.const(number), Type.LITERAL)
         case ast.BinOp(left, operator, right):
             return (left, right), partial(_binary, machine, type(operator))
@@ -80,7 +81,9 @@ def _binary(machine: Machine, operator: type[ast.AST], a: Value, b: Value) -> Va
     common = machine.common_type(a, b)
     if common is Type.BOOL and Type.LITERAL in (a.type, b.type):
         # An integer literal is of a higher kind than a truth value, and so does take part in promotion.
-        a, b = machine.convert(a, Type.INT32), machine.convert(b, Type.INT32)
+        literal = evaluate((a if a.type is Type.LITERAL else b).term, {})
+        own_type = Type.INT32 if literal is not None and abs(literal) < 2**31 else Type.INT64
+        a, b = machine.convert(a, own_type), machine.convert(b, own_type)
     if operator in (ast.Add, ast.Sub, ast.Mult, ast.LShift):
         return machine.modular(OPERATORS[operator], a, b)
     if operator in _TOWARD_ZERO and common is not Type.LITERAL:
