@@ -14,7 +14,7 @@ PROGRAMS = int(os.environ.get("SHAPEPROOF_INDEX_PROGRAMS", 400))
 
 
 def test_findings_and_cost_on_stock_torch(benchmark):
-    trial = benchmark.pedantic(lambda: try_programs(TARGET, PROGRAMS, seed=1, shrink=False), rounds=1)
+    trial = benchmark.pedantic(lambda: try_programs(TARGET, PROGRAMS, seed=3, shrink=False), rounds=1)
     tally = trial.tally
     benchmark.extra_info.update(
         programs=tally.programs,
