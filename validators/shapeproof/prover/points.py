@@ -89,7 +89,7 @@ def exhaust(claim: Claim) -> list[Point] | None:
 class Sampler:
     """Rounds of points, from small values to large. The same claim always gets the same points."""
 
-    ROUNDS = ((16, 4), (48, 9), (128, 40), (256, 300))  # how many points, and how far they reach
+    ROUNDS = ((20, 12), (48, 6), (128, 40), (256, 300))  # how many points, and how far they reach
 
     def __init__(self, claim: Claim) -> None:
         self._claim = claim
@@ -108,7 +108,7 @@ class Sampler:
     def witnesses(self, round_number: int) -> list[Point]:
         count, reach = self.ROUNDS[round_number]
         count = min(count, max(3, _WORK_PER_ROUND // self._size)) if self._variables else 1
-        points = [self._point(reach, wild=round_number > 0) for _ in range(count)]
+        points = [self._point(reach if at >= 8 else 3, wild=at >= 12) for at in range(count)]
         if round_number == 0:
             points[0] = dict(self._origin)
         found = witnesses_among(self._claim, points)

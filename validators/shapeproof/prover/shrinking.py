@@ -85,5 +85,5 @@ def _joint_moves(point: Point, origin: Point) -> Iterator[Mapping[str, Number]]:
             for small, large in (group, group[::-1]):
                 if integers[small]:
                     times, rest = divmod(integers[large], integers[small])
-                    yield from ({large: k * integers[small] + rest} for k in (0, 1, 2, times // 2))
+                    yield from ({large: k * integers[small] + rest} for k in (*range(8), times // 2))
                     yield from ({small: v, large: times * v + min(rest, v - 1)} for v in (1, 2, 3, 4))

@@ -1,6 +1,7 @@
 """What polynomials are made of: variables, and operations that did not simplify away.
 
-Every atom has a value at every point. A quotient by zero is 0, and a power with a negative exponent is 1.
+Every atom has a value at every point. A quotient by zero and the root of a negative number are 0, and a power
+with a negative exponent is 1.
 """
 
 from __future__ import annotations

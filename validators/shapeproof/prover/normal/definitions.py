@@ -68,7 +68,7 @@ def interval_of(atom: Atom, facts: Facts) -> Interval:
             high = _rounded_high(parts[0][1], denominator)
             low = _rounded_high(intervals.negated(parts[0])[1], denominator)
             return None if low is None else -low, high
-        case Op.SCALED_SQRT if applies(ROOT_RANGE, facts.natural(atom.args[0])):
+        case Op.SCALED_SQRT if applies(ROOT_RANGE):
             return _known(Op.SCALED_SQRT, parts[0][0]) or 0, _known(Op.SCALED_SQRT, parts[0][1])
     return EVERYTHING
 
