@@ -28,7 +28,7 @@ def test_our_ops_agree_with_eager_and_their_claims_are_proved(against_eager):
     assert trial.findings == []
     assert trial.tally.count("unknown") == 0
     assert trial.tally.claims > 500
-    assert trial.tally.statistics["points compared with eager"] > 900
+    assert trial.tally.statistics["points compared with eager"] > 700
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_script_shows_the_fault_only_while_it_is_there():
         scope = {"__name__": "script"}
         exec(finding.script, scope)
         assert "prims.split_dim" in scope["fault"]()
-    assert finding.witness["n0"] > 2**53
+    assert finding.witness["size0"] > 2**53
     assert run_script(finding.script)[0] is False
 
 

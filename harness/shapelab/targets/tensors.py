@@ -1,7 +1,6 @@
 """The target `tensors`: our ops on our shape engine, judged by their view claims and by eager PyTorch."""
 
 import functools
-import importlib.util
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +16,15 @@ from shapelab.tensors.operations import OPERATIONS
 from shapelab.tensors.proofs.traced import claims_of_call
 from shapeproof.semantics import evaluate
 from shapeproof.terms import Term
+
+try:
+    from shapelab.pytorch.tensors import oracle, outcomes, spellings
+except ModuleNotFoundError as error:
+    if error.name != "torch":
+        raise
+    HAS_TORCH = False
+else:
+    HAS_TORCH = True
 
 _SCRIPT = """\
 from shapelab.programs.records import from_text
@@ -44,38 +52,36 @@ class TensorsTarget(Target):
     distribution = "shapeproof"
     modules = ("shapelab.tensors", "shapelab.symbolic")
 
-    def __init__(self, *, against_eager: bool | None = None) -> None:
-        """By default eager PyTorch is an oracle if it is installed."""
-        self.against_eager = (
-            bool(importlib.util.find_spec("torch")) if against_eager is None else against_eager
-        )
+    def __init__(self, *, against_eager: bool = HAS_TORCH) -> None:
+        self.against_eager = against_eager
 
     def run(self, program: Program, trace: Trace) -> None:
         env = ShapeEnv(validate="off", duck_shape=False, **program.options)
         example = program.example
-        calls: dict[str, tuple[Step, tuple[Any, ...], Any]] = {}
+        arguments: dict[str, tuple[Any, ...]] = {}
+        returned: dict[str, Any] = {}
 
         def call(step: Step, args: tuple[Any, ...]) -> Any:
             trace.step = step.name
             try:
-                returned = OPERATIONS[step.op](*args)
+                returned[step.name] = OPERATIONS[step.op](*args)
             except TensorError as refusal:
-                calls[step.name] = (step, args, refusal)
+                returned[step.name] = refusal
                 return None
-            calls[step.name] = (step, args, returned)
-            return returned
+            arguments[step.name] = args
+            return returned[step.name]
 
         interpret(program, {name: env.size(name, hint=size) for name, size in example.items()}, strided, call)
         guards = env.guard_terms()
         with trace.aside():
-            for trace.step, (step, args, returned) in calls.items():
-                if not isinstance(returned, TensorError):
-                    for aspect, claim in claims_of_call(step.op, args, returned, guards, example):
-                        trace.decided(Site(step.op, aspect), claim)
+            for name, args in arguments.items():
+                trace.step, op = name, program.step(name).op
+                for aspect, claim in claims_of_call(op, args, returned[name]):
+                    trace.decided(Site(op, aspect), claim)
             if self.against_eager:
-                _compare_with_eager(
-                    program, env, guards, {name: made[2] for name, made in calls.items()}, trace
-                )
+                _compare_with_eager(program, env, guards, returned, trace)
+            else:
+                trace.statistics["programs judged by their claims alone, without torch"] += 1
 
     def script(self, program: Program, fault: Fault) -> str:
         witness = dict(fault.witness or {})
@@ -85,8 +91,6 @@ class TensorsTarget(Target):
 def _compare_with_eager(
     program: Program, env: ShapeEnv, guards: Sequence[Term], returned: Mapping[str, Any], trace: Trace
 ) -> None:
-    from shapelab.pytorch.tensors import oracle, outcomes, spellings  # torch is optional
-
     def predicted(point: Point, step: Step) -> outcomes.Outcome:
         def describe(tensor: TensorMeta) -> outcomes.Result:
             at = tensor.map(lambda size: env.evaluate(size, point))
@@ -94,9 +98,10 @@ def _compare_with_eager(
 
         return outcomes.outcome_of(returned[step.name], describe)
 
-    for point in admitted_points(
-        program.example, lambda point: all(evaluate(guard, point) for guard in guards)
-    ):
+    def passes_guards(point: Point) -> bool:
+        return all(evaluate(guard, point) for guard in guards)
+
+    for point in admitted_points(program.example, passes_guards):
         trace.statistics["points compared with eager"] += 1
         prediction = functools.partial(predicted, point)
         for found in oracle.disagreements(program, point, prediction, spellings.PUBLIC.__getitem__):

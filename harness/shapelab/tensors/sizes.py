@@ -74,7 +74,7 @@ def _clamped(size: Size, position: Size) -> Size:
 
 def strided_length(start: Size, stop: Size, step: Size) -> Size:
     """The length of `range(start, stop, step)`, for `start <= stop` and a positive step."""
-    return ceil_div(stop - start, step)
+    return stop - start if isinstance(step, int) and step == 1 else ceil_div(stop - start, step)
 
 
 def slice_length(size: Size, start: Size | None, stop: Size | None, step: Size = 1) -> Size:

@@ -29,7 +29,7 @@ class TensorDialect(Dialect):
     """
 
     settings: Mapping[str, Sequence[Value]] = field(default_factory=dict)
-    symbolic_shares: Sequence[float] = (0.5, 0.8, 1.0)
+    symbolic_shares: Sequence[float] = (0.4, 0.7, 1.0)
     name: str = "tensor"
 
     def generate(self, random: Random) -> Program:

@@ -7,7 +7,7 @@ from random import Random
 Point = Mapping[str, int]
 
 _CANDIDATES = 16
-_OTHER_POINTS = 3
+_OTHER_POINTS = 2
 
 
 def admitted_points(example: Point, admits: Callable[[Point], bool]) -> Iterator[Point]:

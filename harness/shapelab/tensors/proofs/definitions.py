@@ -75,7 +75,8 @@ def _unsqueeze(view: View, dim: int) -> Meaning:
 def _broadcast(view: View, shape: Sizes, dims: Sequence[int]) -> Meaning:
     placed = list(zip(view.before, dims, strict=True))
     valid = [terms.any_of(eq(size, 1), eq(size, shape[dim])) for size, dim in placed]
-    source = [choose(equal(size, 1), 0, view.index[dim]) for size, dim in placed]
+    # Every index along a repeated dimension names its only element.
+    source = [terms.minimum(view.index[dim], size - 1) for size, dim in placed]
     return Meaning(_sizes_are(view, shape), source, valid)
 
 
@@ -149,14 +150,19 @@ def _narrow(view: View, dim: int, start: Size, length: Size) -> Meaning:
     return _slice_in_dim(view, first, first + length, 1, dim)
 
 
-def _subscript(view: View, index: Any) -> Meaning:
+def spelled_out(index: Any, rank: int) -> list[Any]:
+    """The entries of an index, with a whole slice for each dimension that it passes over."""
     entries = list(index) if isinstance(index, tuple) else [index]
     rest = next((place for place, entry in enumerate(entries) if entry is ...), len(entries))
     used = sum(entry is not None and entry is not ... for entry in entries)
-    entries[rest : rest + 1] = [slice(None)] * (len(view.before) - used)
+    entries[rest : rest + 1] = [slice(None)] * (rank - used)
+    return entries
+
+
+def _subscript(view: View, index: Any) -> Meaning:
     before, after = iter(view.before), zip(view.after, view.index, strict=True)
     shape, source, valid = [], [], []
-    for entry in entries:
+    for entry in spelled_out(index, len(view.before)):
         if entry is None:
             shape.append(eq(next(after)[0], 1))
         elif isinstance(entry, slice):

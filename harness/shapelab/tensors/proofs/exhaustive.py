@@ -35,7 +35,9 @@ def all_view_claims(
 
 def _claims_of_case(op: str, rank: int, args: tuple[Any, ...], prover: Prover) -> Iterator[Claim]:
     case = f"{op}({', '.join([f'rank {rank}', *map(show_nested, args)])})"
-    for number, (path, views) in enumerate(returning_paths(functools.partial(_run, op, rank, args))):
+    for number, (path, views) in enumerate(
+        returning_paths(functools.partial(run_on_unknowns, op, rank, args))
+    ):
         if not views or (search := prover.find_point(path.facts, path.ranges)).impossible:
             continue
         for piece, view in enumerate(views):
@@ -44,7 +46,8 @@ def _claims_of_case(op: str, rank: int, args: tuple[Any, ...], prover: Prover) -
                 yield dataclasses.replace(claim, id=f"{place} {aspect}")
 
 
-def _run(op: str, rank: int, free_args: tuple[Any, ...], path: Path) -> list[ViewCall]:
+def run_on_unknowns(op: str, rank: int, free_args: tuple[Any, ...], path: Path) -> list[ViewCall]:
+    """The views that the op gives along `path`, of an operand with unknown sizes, strides and offset."""
     shape, strides = (
         tuple(path.unknown(f"{name}{dim}", 0) for dim in range(rank)) for name in ("size", "stride")
     )

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from shapelab.tensors.arithmetic import TermHolder
 from shapelab.tensors.errors import TensorError
 from shapeproof import terms
+from shapeproof.semantics import evaluate
 from shapeproof.terms import Op, Term
 
 R = TypeVar("R")
@@ -14,9 +15,13 @@ R = TypeVar("R")
 
 @dataclass
 class Path:
-    """The branches taken so far. It follows `plan`, and past its end takes every branch as true."""
+    """The branches taken so far.
 
-    plan: list[bool]
+    It goes the way that `example` does. With none it follows `plan`, and then takes every branch as true.
+    """
+
+    plan: list[bool] = field(default_factory=list)
+    example: Mapping[str, int] = field(default_factory=dict)
     lowest: dict[str, int | None] = field(default_factory=dict)
     taken: dict[Term, bool] = field(default_factory=dict)
 
@@ -25,7 +30,9 @@ class Path:
         return Unknown(terms.var(name), self)
 
     def decide(self, condition: Term) -> bool:
-        if condition not in self.taken:
+        if self.example:
+            self.taken[condition] = bool(evaluate(condition, self.example))
+        elif condition not in self.taken:
             depth = len(self.taken)
             self.taken[condition] = self.plan[depth] if depth < len(self.plan) else True
         return self.taken[condition]
