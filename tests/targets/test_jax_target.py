@@ -30,6 +30,7 @@ def test_a_planted_fault_is_blamed_on_its_statement_and_its_script_passes_once_m
         [finding] = try_programs(TARGET, [REMAINDER], shrink=False).findings
         assert run_fault(finding.script)
     assert finding.site.function == place[1] and finding.site.statement.endswith("t_e, 0)")
+    assert finding.claim["vars"] == {"n": [1, None]}
     assert run_fault(finding.script) is None
     assert "shapelab" not in finding.script
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from shapelab.campaign.report.digest import Digest
+from shapelab.campaign.store import Run
 
 _MOST_INTERVALS = 5
 Points = Sequence[tuple[float, float]]
@@ -24,14 +25,13 @@ class Plot:
 
 def plots_of(digest: Digest) -> list[Plot]:
     """The course of the latest runs, and then one point a run."""
-    during = {f"run {run.id}": digest.samples[run.id] for run in digest.current}
+    during = {f"run {run.id}: {_targets(run)}": digest.samples[run.id] for run in digest.current}
     branches: dict[str, list[tuple[float, float]]] = defaultdict(list)
     findings: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for run in digest.runs:
         for last in digest.samples[run.id][-1:]:
-            targets = ", ".join(sorted(run.cursors))
-            branches[targets].append((run.id, last.branches))
-            findings[targets].append((run.id, last.findings))
+            branches[_targets(run)].append((run.id, last.branches))
+            findings[_targets(run)].append((run.id, last.findings))
     plots = [
         _plot(
             "Branches covered",
@@ -48,6 +48,10 @@ def plots_of(digest: Digest) -> list[Plot]:
             _plot("Findings, run by run", "run", findings),
         ]
     return [plot for plot in plots if plot.lines]
+
+
+def _targets(run: Run) -> str:
+    return ", ".join(sorted(run.cursors))
 
 
 def _plot(title: str, x_label: str, lines: Mapping[str, Points]) -> Plot:

@@ -10,7 +10,7 @@ from jax._src.export import shape_poly, shape_poly_decision
 from shapelab.findings.site import site_at
 from shapelab.programs.scalar import ScalarDialect
 from shapelab.targets.jax_shapes.environment import JaxEnvironment
-from shapelab.targets.scalar.closer_look import CloselyWatchedTarget, InnerAnswer, range_guards
+from shapelab.targets.scalar.ranged import InnerAnswer, RangedTarget
 from shapeproof import terms
 from shapeproof.bridge import Untranslatable
 from shapeproof.terms import Term
@@ -26,7 +26,7 @@ _OPERATIONS: dict[str, Callable[..., Term]] = {
 _DECISIONS = shape_poly_decision._DecisionByElimination
 
 
-class JaxTarget(CloselyWatchedTarget):
+class JaxTarget(RangedTarget):
     name = distribution = "jax"
     modules = (shape_poly.__name__, shape_poly_decision.__name__)
     refusals = (errors.InconclusiveDimensionOperation,)
@@ -35,9 +35,6 @@ class JaxTarget(CloselyWatchedTarget):
 
     def term(self, env: Any, value: Any) -> Term:
         return _polynomial(value)
-
-    def guards(self, env: JaxEnvironment) -> Sequence[Term]:
-        return range_guards(env.ranges)
 
     def inner_answer(self, frame: FrameType, result: Any) -> InnerAnswer | None:
         """JAX decides by elimination: either a constraint is false, or a bound drawn from them."""

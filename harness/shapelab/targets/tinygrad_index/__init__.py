@@ -1,7 +1,7 @@
 """Target `tinygrad`: its symbolic index simplifier, and the bounds `vmin` and `vmax`."""
 
 import linecache
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -12,7 +12,7 @@ from tinygrad.uop.ops import Ops, UOp
 from shapelab.findings import Site
 from shapelab.findings.site import short_path, site_at
 from shapelab.programs.scalar import OPERATORS, ScalarDialect
-from shapelab.targets.scalar.closer_look import CloselyWatchedTarget, InnerAnswer, range_guards
+from shapelab.targets.scalar.ranged import InnerAnswer, RangedTarget
 from shapelab.targets.tinygrad_index.environment import TinygradEnvironment
 from shapeproof import terms
 from shapeproof.bridge import Untranslatable
@@ -40,7 +40,7 @@ _ON_TRUTHS: dict[Any, Callable[..., Term]] = {
 }
 
 
-class TinygradTarget(CloselyWatchedTarget):
+class TinygradTarget(RangedTarget):
     name = distribution = "tinygrad"
     modules = ("tinygrad.uop",)
     environment = TinygradEnvironment
@@ -55,9 +55,6 @@ class TinygradTarget(CloselyWatchedTarget):
         if build is None:
             raise Untranslatable(f"no term for {value.op} on {value.dtype}")
         return build(*(self.term(env, source) for source in value.src))
-
-    def guards(self, env: TinygradEnvironment) -> Sequence[Term]:
-        return range_guards(env.ranges)
 
     def inner_answer(self, frame: FrameType, result: Any) -> InnerAnswer | None:
         code = frame.f_code
