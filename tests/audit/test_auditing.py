@@ -12,6 +12,7 @@ pytest.importorskip("torch")
 import torch
 from torch.export import Dim
 from torch.fx.experimental import symbolic_shapes
+from torch.utils._sympy.functions import ModularIndexing
 
 import shapelab
 from shapeproof import InputError
@@ -168,6 +169,12 @@ def test_an_assumption_that_the_traced_sizes_break_is_a_finding():
     with torch.fx.experimental._config.patch(backed_size_oblivious=True), shapelab.audit() as result:
         compiled(lambda x: x.t().reshape(-1))(torch.ones(0, 3))
     assert [(finding.fault.kind, finding.affects) for finding in result.findings] == [("false-fact", True)]
+
+
+def test_an_index_probed_at_a_negative_value_is_proved_and_not_vacuous():
+    with shapelab.audit() as result:
+        assert ModularIndexing(-1, 1, 2) == 1
+    assert (result.count("proved"), result.exit_status) == (1, 0)
 
 
 class Pairs(torch.nn.Module):

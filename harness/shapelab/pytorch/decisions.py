@@ -36,6 +36,7 @@ class Obligation:
     site: str = ""
     fault: str = WRONG_RESULT
     statement: str = ""
+    any_index: bool = False  # it must hold even where the base of a ModularIndexing is negative
 
 
 class Decision(ABC):

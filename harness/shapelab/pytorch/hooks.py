@@ -104,7 +104,7 @@ def _method_wrapped(
     hook: Hook, owner: type, name: str, wrap: Callable[[Hook, Function], Function]
 ) -> Iterator[None]:
     inherited = name not in vars(owner)
-    original = inspect.getattr_static(owner, name)
+    original = next(vars(base)[name] for base in owner.__mro__ if name in vars(base))
     replacement: Any
     if isinstance(original, staticmethod | classmethod):
         replacement = type(original)(wrap(hook, original.__func__))

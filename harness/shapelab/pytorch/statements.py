@@ -42,7 +42,7 @@ def state(
     symbols |= symbols_in(learned)
     # A claim may rest on the promises in what it was given. The promises in a result are claims.
     given = [obligation.after if obligation.kind == "implies" else obligation.before, *obligation.assume]
-    indices = obligation.fault != BROKEN_CONTRACT
+    indices = not obligation.any_index and obligation.fault != BROKEN_CONTRACT
     promised = list(dict.fromkeys(promise for expr in given for promise in promises(expr, indices)))
     named = dict(sorted((BRIDGE.name(symbol), symbol) for symbol in symbols))
     declared = [_declaration(s, obligation.ranges.get(s) or known.ranges.get(s)) for s in named.values()]

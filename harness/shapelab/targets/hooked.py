@@ -1,7 +1,7 @@
 """What the targets that watch torch through hooks have in common."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from shapelab.pytorch.blame import Blame, Refutation, blame
 from shapelab.pytorch.caches import start_afresh
 from shapelab.pytorch.decisions import Decision
 from shapelab.pytorch.hooks import Hook
-from shapelab.pytorch.recording import Entry, recording
+from shapelab.pytorch.recording import recording
 from shapelab.pytorch.statements import Statement, state
 from shapelab.targets.interface import Fault, Target, Trace
 from shapeproof import Prover
@@ -35,17 +35,18 @@ class HookedTarget(Target):
     @contextmanager
     def observed(self, trace: Trace, examples: Callable[[], Mapping[Any, int]] = dict) -> Iterator[None]:
         """Report the decisions that torch makes in the block. `examples` gives unbacked symbols a value."""
-        start_afresh()
-        entries: Iterable[Entry] = ()
-        try:
-            with recording(self.hooks) as recorder:
-                entries = trace.follow(recorder.entries)
-                yield
-        finally:
+        with ExitStack() as hooks_on:
             with trace.aside():
-                values = examples()
-                for entry in entries:
-                    report(trace, entry.hook.site, entry.decision, values)
+                start_afresh()
+                entries = trace.follow(hooks_on.enter_context(recording(self.hooks)).entries)
+            try:
+                yield
+            finally:
+                with trace.aside():
+                    hooks_on.close()
+                    values = examples()
+                    for entry in entries:
+                        report(trace, entry.hook.site, entry.decision, values)
 
     def blame(self, fault: Fault, prover: Prover) -> Fault:
         origin = fault.detail

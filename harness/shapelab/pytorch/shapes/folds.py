@@ -36,7 +36,8 @@ class Fold(Decision):
             too_large = as_written(sympy.Gt, as_written(sympy.Abs, before), sys.maxsize)
             yield Obligation("equal", too_large, sympy.true)
             return
-        yield Obligation("equal", before, result)
+        # Inductor probes an index at -1 and the like, and counts on Python's remainder there.
+        yield Obligation("equal", before, result, any_index=self.function is functions.ModularIndexing)
         if self.function is functions.CeilDiv:
             yield from exact_divisions(result, before.args, NOTHING_KNOWN)
 
