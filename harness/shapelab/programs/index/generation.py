@@ -96,8 +96,8 @@ class Writer:
 
     def _factors(self, total: int, count: int) -> tuple[Value, ...]:
         factors: list[Value] = []
+        examples = dict(zip(self._sizes, bind(tuple(self._sizes), self.program.example), strict=True))
         for _ in range(count):
-            examples = {size: self.program.example.get(str(size), size) for size in self._sizes}
             factors.append(
                 self._random.choice([size for size, n in examples.items() if total % n == 0] or [1])
             )

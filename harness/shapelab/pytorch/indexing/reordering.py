@@ -117,9 +117,17 @@ def _pick_order(
         places = range(len(sizes))
         if len(places) < 2:
             return None
-        given = (*map(tuple, (index_vars, support_vars, sizes, memory_addrs, priority_idx or ())),)
-        answer = (*map(tuple, (new_sizes, forward(places), backward(places))),)
-        return LoopOrder(*given, scope_of(V.graph.sizevars), *answer)
+        return LoopOrder(
+            tuple(index_vars),
+            tuple(support_vars),
+            tuple(sizes),
+            tuple(memory_addrs),
+            tuple(priority_idx or ()),
+            scope_of(V.graph.sizevars),
+            tuple(new_sizes),
+            tuple(forward(places)),
+            tuple(backward(places)),
+        )
 
     return finish
 

@@ -45,7 +45,8 @@ def _doprint(printer: Any, expr: Any) -> Finish | None:
         expr = sympy.sympify(expr)
     if not isinstance(expr, sympy.Basic) or expr.is_Symbol or type(printer).__name__ in _FOR_MESSAGES:
         return None
-    context = _context(language_of(type(printer)), expr)
+    kind: type = type(printer)
+    context = _context(language_of(kind), expr)
     return lambda text: printing(printer, expr, text, **context)
 
 

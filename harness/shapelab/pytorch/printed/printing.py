@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache, partial
@@ -189,12 +189,12 @@ class Printing(Decision):
             f"{script.imported(self.kind.__module__, self.kind.__name__)}({{{rows}}}, lambda s: s.name, {{}})"
         )
 
-    def _complaint_from_reading(self, point: dict[Any, Any], text: str) -> str | None:
+    def _complaint_from_reading(self, point: Mapping[Any, Any], text: str) -> str | None:
         """What g++ is expected to say, at a thousandth of the cost."""
         names = tuple((symbol, symbol.name) for symbol, _ in self.spellings)
         read = replace(self, text=text, spellings=names)._read()
         found = evaluate(read, {BRIDGE.term(symbol).value: number for symbol, number in point.items()})
-        if found == (expected := value(self.expr, point)):
+        if found == (expected := value(self.expr, dict(point))):
             return None
         return f"at {point}, {self.expr} is {expected}, but its C++ text, {text}, gives {found}"
 
