@@ -1,8 +1,10 @@
 import math
+from itertools import pairwise
 
 import pytest
 
 from shapelab.symbolic import (
+    ContradictionError,
     DataDependentError,
     ShapeEnv,
     ValueRange,
@@ -145,3 +147,13 @@ def test_a_long_chain_of_equalities_does_not_nest(env):
     sizes = [env.size(f"s{index}", 5) for index in range(400)]
     assert all(sizes[index] == sizes[index - 1] for index in range(399, 0, -1))
     assert env.statically_known(sizes[0] == sizes[-1], quick=True)
+
+
+def test_a_long_cycle_of_inequalities_is_followed_and_cannot_be_closed(env):
+    chain = [env.unbacked(f"u{index}") for index in range(16)]
+    for low, high in pairwise(chain):
+        env.check(low < high)
+    assert env.statically_known(chain[0] + 15 <= chain[-1])
+    assert not env.statically_known(chain[0] + 16 <= chain[-1])
+    with pytest.raises(ContradictionError):
+        env.check(chain[-1] < chain[0])

@@ -25,6 +25,8 @@ from shapelab.symbolic.stand_ins import StandIns
 from shapelab.symbolic.symbols import Symbols, value_at
 
 _MAX_PREMISES = 48
+_MAX_PREMISES_FOR_Z3 = 12
+_FEW_PREMISES = 4  # With more, a search of all their symbols is slow enough to try a shortcut first.
 
 
 class Decisions:
@@ -52,10 +54,14 @@ class Decisions:
         """Whether the facts imply the condition, by the prover where the rules did not say."""
         if is_constant(condition):
             return bool(condition)
-        if self._stand_ins.fit and not value_at(condition, self._symbols.example):
+        if self._stand_ins.refute(condition):
             return False
         premises = list(islice(self._facts.nearest(symbols_of(condition)), _MAX_PREMISES))
-        return self._ledger.prove(condition, premises)
+        if len(premises) > _FEW_PREMISES and self._stand_ins.refute_nearby(condition):
+            return False
+        if self._ledger.prove(condition, premises[:_MAX_PREMISES_FOR_Z3]):
+            return True
+        return len(premises) > _MAX_PREMISES_FOR_Z3 and self._ledger.prove(condition, premises, quick=True)
 
     def settle(self, condition: Expr) -> bool | None:
         return (

@@ -93,6 +93,9 @@ class Facts:
                 self.trail.remove(self._mentions[mentioned], key)
         return withdrawn
 
+    def mentioning(self, symbol: Expr) -> list[Expr]:
+        return [statement for key in self._mentions[symbol] for statement in self._statements[key]]
+
     def nearest(self, symbols: Iterable[Expr]) -> Iterator[Expr]:
         """The facts that are linked to these symbols, directly or through others, the closest first."""
         queue = deque(symbols)

@@ -71,10 +71,10 @@ class Ledger:
             self._noted.add((expr, found))
             self.admit_bounds(f"range_of_{type(expr).__name__}", expr, found, given)
 
-    def prove(self, condition: Expr, given: Sequence[Expr]) -> bool:
+    def prove(self, condition: Expr, given: Sequence[Expr], quick: bool = False) -> bool:
         """Asks the prover, in any mode."""
         claim = self._claim("equal", condition, constant(True), given)
-        proved = bool(self.prover.check(claim))
+        proved = bool(self.prover.check(claim, quick=quick))
         if proved and self.mode == "record":
             self.steps.append(Step("prover", claim))
         return proved

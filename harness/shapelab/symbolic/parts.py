@@ -27,7 +27,7 @@ class Parts:
         self.estimator = estimator = Estimator(facts, ledger)
         self.simplifier = simplifier = Simplifier(estimator, ledger)
         learner = Learner(symbols, estimator, simplifier, ledger)
-        stand_ins = StandIns(symbols, trail, prover)
+        stand_ins = StandIns(symbols, facts, prover)
         self.decisions = Decisions(symbols, facts, simplifier, learner, stand_ins, log, ledger)
         self.inputs = Inputs(symbols, trail, log, simplifier, ledger, specialize_zero_one)
         self.constraints = Constraints(symbols, facts, simplifier, log, ledger)
