@@ -34,7 +34,7 @@ class Scope:
         return any(size == 0 for _, size in self.loops)
 
     def equal(
-        self, before: Any, after: Any, *, about: Iterable[Any] = (), assume: Iterable[Any] = (), **labels: str
+        self, before: Any, after: Any, *, about: Iterable[Any] = (), assume: Iterable[Any] = (), **labels: Any
     ) -> Obligation:
         """The sides are equal in every iteration. A witness also gives values to the symbols of `about`."""
         facts, ranges = list(assume), {}

@@ -37,7 +37,7 @@ class IndexDialect(Dialect):
     def validate(self, program: Program) -> None:
         if not 1 <= len(program.steps) <= generation.MAX_STEPS:
             raise InvalidProgramError(f"an index program has 1 to {generation.MAX_STEPS} steps")
-        if program.options or any(part.options for part in (*program.inputs, *program.steps)):
+        if program.options or any(i.options for i in program.inputs) or any(s.options for s in program.steps):
             raise InvalidProgramError("an index program takes no options")
         for size in program.inputs:
             if not re.fullmatch(r"s\d+", size.name) or size.kind != "size" or not _at_least(size.example, 2):

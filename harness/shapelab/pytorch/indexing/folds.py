@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import sympy
-from torch.utils._sympy.functions import ModularIndexing
 
 from shapelab.pytorch.decisions import Decision, Obligation, as_written
 from shapelab.pytorch.hooks import Finish
@@ -24,8 +23,6 @@ class IndexFold(folds.Fold):
 
 
 def _within_contract(function: type, *arguments: Any, **options: Any) -> Finish | None:
-    if function is ModularIndexing and sympy.sympify(arguments[0]).is_Number and arguments[0] < 0:
-        return None  # Inductor estimates strides outside the loops' ranges, where the contract does not hold
     finish = _FOLDS[0].watch(function, *arguments, **options)
 
     def narrowed(result: Any) -> Decision | None:

@@ -24,6 +24,10 @@ def power(base: Term, exponent: Term) -> Term:
     return terms.power(base, exponent)
 
 
+def _round(number: Term, digits: Term | None = None) -> Term:
+    return terms.round_even(number) if digits is None else terms.round_digits(number, digits)
+
+
 OPERATORS: dict[type[ast.AST], Callable[..., Term]] = {
     ast.Add: terms.add,
     ast.Sub: terms.sub,
@@ -58,7 +62,7 @@ _FUNCTIONS: Functions = {
     "int": terms.trunc,
     "max": terms.maximum,
     "min": terms.minimum,
-    "round": lambda a, digits=None: terms.round_even(a) if digits is None else terms.round_digits(a, digits),
+    "round": _round,
     "math.ceil": terms.ceil,
     "math.floor": terms.floor,
     "math.isnan": lambda _: terms.FALSE,  # a claim's floats are finite

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 
-class Block(torch.Tensor):
+class Block(torch.Tensor):  # type: ignore[misc]
     def __floordiv__(self, other: Any) -> Any:
         return torch.div(self, other, rounding_mode="trunc")
 
