@@ -36,7 +36,7 @@ def record(before, after, ranges, assume=(), kind="equal"):
 
 
 def with_compound_terms(rng, seeds=None):
-    """A true claim with terms in place of some variables, each within the range of the variable it replaces."""
+    """A true claim with terms in place of some variables, each term within its variable's range."""
     seed = rng.choice(seeds or identities())
     ranges = {**seed["vars"], "dd": (1, None), "ee": (1, None), "uu": (0, None), "ww": (None, None)}
     positive = [
@@ -174,7 +174,8 @@ def expression(rng, forms, depth):
 
 def condition(rng, forms, depth):
     if rng.random() < 0.15:
-        return f"({condition(rng, forms, depth)} {rng.choice(['and', 'or', 'and not'])} {condition(rng, forms, 0)})"
+        first, connective = condition(rng, forms, depth), rng.choice(["and", "or", "and not"])
+        return f"({first} {connective} {condition(rng, forms, 0)})"
     if rng.random() < 0.2:
         return f"({expression(rng, forms, depth)} % {expression(rng, forms, 0)} == {rng.choice('0001')})"
     relation = rng.choice(["<", "<=", "==", "!=", ">", ">="])
@@ -182,7 +183,7 @@ def condition(rng, forms, depth):
 
 
 def at_random(rng):
-    """A claim fitted to a few sample points, so that it is true or nearly so far more often than by chance."""
+    """A claim fitted to a few sample points, so that it is often true or nearly so."""
     forms = rng.sample(_FORMS, rng.randint(2, 5))
     ranges = {name: rng.choice(_RANGES) for name in "xyz"}
     assume = [condition(rng, forms, rng.randint(0, 2)) for _ in range(rng.choice([0, 0, 1, 1, 2]))]

@@ -78,5 +78,5 @@ def test_a_bad_line_is_named_with_its_cause(tmp_path, bad, cause):
 
 def test_another_encoding_is_named_as_the_cause(tmp_path):
     (tmp_path / "wide.jsonl").write_text(line(), encoding="utf-16")
-    with pytest.raises(InputError, match=":1: .*UTF-8"):
+    with pytest.raises(InputError, match=r":1: .*UTF-8"):
         read_claims(tmp_path / "wide.jsonl")

@@ -200,7 +200,7 @@ class Bridge:
             raise Untranslatable(str(error)) from None
 
     def flag_broken_by(self, name: str, value: Number) -> str | None:
-        """A flag that the symbol has and the integer `value` lacks. Claims leave out such flags as `prime`."""
+        """A flag of the symbol, such as `prime`, that claims leave out and the integer `value` lacks."""
         number = sympy.Integer(value)
         flags = self.symbols[name].assumptions0.items()
         return next((flag for flag, held in flags if getattr(number, f"is_{flag}", held) != held), None)

@@ -17,6 +17,7 @@ Status: TypeAlias = Literal["proved", "refuted", "unknown"]
 Range: TypeAlias = tuple[Number | None, Number | None]
 
 KINDS = ("equal", "implies", "bounds")
+_OVERFLOW = 2**1024 - 2**970  # the least number that rounds to infinity
 
 
 def within(value: Number, bounds: Range) -> bool:
@@ -28,8 +29,8 @@ def within(value: Number, bounds: Range) -> bool:
 class Claim:
     """A rewrite (`equal`), a set of guards (`implies`) or a range (`bounds`), said to be right everywhere.
 
-    docs/claims.md gives the meaning. `expect`, `witness` and `extra` travel with a claim file's record, and are
-    never an input to the prover.
+    docs/claims.md gives the meaning. `expect`, `witness` and `extra` travel with a claim file's record,
+    and are never an input to the prover.
     """
 
     kind: Kind
@@ -86,7 +87,7 @@ class Claim:
         return not self.assume or self.assumed(values_at(walk(*self.assume), point))
 
     def broken_at(self, point: Point) -> bool:
-        """Whether `point` is a witness: admitted, and against the claim. Raises TooLarge if it cannot tell."""
+        """Whether `point` is admitted and goes against the claim. Raises TooLarge if it cannot tell."""
         if not self.in_range(point):
             return False
         values = values_at(self.subterms, point)
@@ -99,7 +100,7 @@ class Claim:
                 return False
         for name, bounds in self.float_vars.items():
             value = point.get(name)
-            if value is None or not abs(value) < 2**1024 - 2**970 or not within(float(value), bounds):
+            if value is None or not -_OVERFLOW < value < _OVERFLOW or not within(float(value), bounds):
                 return False
         return True
 

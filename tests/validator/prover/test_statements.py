@@ -1,7 +1,7 @@
 """Every rule and lemma is proved in z3, through a translation that shares nothing with the mirror.
 
-`**`, `&` and rounding are given to z3 by their definitions: `**` and `&` by recursion, so that their statements go
-by induction, and rounding by "no double is nearer". Each statement is also held to Python's own arithmetic.
+`**`, `&` and rounding are given to z3 by their definitions: `**` and `&` by recursion, so that their
+statements go by induction, and rounding by "no double is nearer". Each is also held to Python's arithmetic.
 """
 
 import math
@@ -31,14 +31,15 @@ HALVES = {"a": "a // 2", "b": "b // 2"}
 
 # What the letters of a statement stand for.
 MEANINGS = {
-    "quotient_of_natural quotient_of_negative quotient_by_negative quotients_keep_order multiples_are_apart": {
+    "quotient_of_natural quotient_of_negative quotient_by_negative quotients_keep_order "
+    "multiples_are_apart": {
         "q": "n // d",
         "p": "m // d",
     },
-    "first_powers power_is_zero power_is_negative power_outgrows power_of_minus_one powers_keep_order exponents_add "
-    "power_unrolled power_beyond power_bounds power_range split_exponent": POWERS,
-    "and_is_negative and_clears_bits and_keeps_shared_bits and_of_mixed_signs and_changes_nothing and_bit_by_bit "
-    "and_bounds and_of_negatives and_with_itself": ANDS,
+    "first_powers power_is_zero power_is_negative power_outgrows power_of_minus_one powers_keep_order "
+    "exponents_add power_unrolled power_beyond power_bounds power_range split_exponent": POWERS,
+    "and_is_negative and_clears_bits and_keeps_shared_bits and_of_mixed_signs and_changes_nothing "
+    "and_bit_by_bit and_bounds and_of_negatives and_with_itself": ANDS,
     "and_keeps_width": {**ANDS, "c": "2 ** k"},
     "rounding_error rounding_keeps_sign rounding_stays_between_integers rounding_keeps_order rounding_is_odd "
     "rounding_range rounding_bounds": ROUNDINGS,
@@ -50,9 +51,12 @@ MEANINGS = {
 MEANING_OF = {name: meaning for names, meaning in MEANINGS.items() for name in names.split()}
 NATURAL_K = {"and_keeps_width", "rounding_is_exact", "exact_double"}
 
-# A hint is an earlier statement at some terms; ("induction", ...) is this one at smaller terms; ("double", term,
-# when) says that a term is a double by the format's definition; ("algebra", text, terms) is proved for all
-# reals, then used at those terms; and plain text is proved first, then used.
+# A hint is one of:
+#   (name, terms)               an earlier statement, at those terms
+#   ("induction", terms, when)  this statement, at smaller terms
+#   ("double", term, when)      the term is a double, by the definition of the format
+#   ("algebra", text, terms)    proved for all reals, then used at those terms
+#   text                        proved from the hints before it, then used
 ON_E, ON_F = ("induction", {"e": "e - 1"}, "e > 0"), ("induction", {"f": "f - 1"}, "f > e")
 ON_BITS = ("induction", HALVES, "not (-1 <= a <= 0 and -1 <= b <= 0)")
 WHOLE_DOUBLES = [("double", f"{side}(x)", f"abs({side}(x)) <= 2**53") for side in ("floor", "ceil")]
@@ -198,7 +202,7 @@ class Translation:
         )
 
     def times(self, a, b):
-        """z3 is slow where integers meet reals in products, so there the algebra hints say all that is known."""
+        """z3 is slow where integers meet reals in products, so there it gets only the algebra hints."""
         if not self.names_products:
             return a * b
         return (z3.Int if a.is_int() and b.is_int() else z3.Real)(self.name("product", a, b))

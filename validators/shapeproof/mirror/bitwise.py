@@ -1,7 +1,7 @@
 """`& | ^ ~` in terms of `&` alone, in two's complement of unbounded width.
 
 At each position, the result's bit is a polynomial in the operands' bits, where a product of bits is an `&`.
-Summed over the positions, the result is the same combination of `&`s, with -1 (all ones) for the empty product.
+Summed over the positions, the result is the same combination of `&`s, with -1 for the empty product.
 So `a | b` is `a + b - (a & b)`, and expressions that agree bit by bit get the same form.
 """
 

@@ -1,7 +1,7 @@
 """The core language: integers and truth values only, with every operator total.
 
-What a core operator gives where the original is undefined (a zero divisor, a negative exponent) is left open, and
-nothing may depend on it. These builders fold constants and drop neutral operands, and do nothing else.
+What a core operator gives where the original is undefined (a zero divisor, a negative exponent) is left
+open, and nothing may depend on it. These builders only fold constants and drop neutral operands.
 """
 
 from __future__ import annotations

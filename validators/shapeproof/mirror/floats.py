@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
@@ -16,7 +17,7 @@ _OVERFLOW = FLOAT_SCALE << 1024
 # Python divides, then snaps to the nearest integer, which undoes two roundings of a quotient this small.
 _EXACT_FLOOR_DIV = 1 << 49
 
-_EXACT = {
+_EXACT: dict[Op, Callable[[Ratio, Ratio], Ratio]] = {
     Op.ADD: ratios.add,
     Op.MUL: ratios.multiply,
     Op.EXACT_DIV: ratios.divide,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import combinations, islice, permutations
@@ -80,7 +80,7 @@ SQRT = (
 )
 SQRT_PAIR = state("roots_keep_order", "r <= s", when="0 <= x <= y")
 
-_Instance = tuple[Statement, dict[str, Operand]]
+_Instance = tuple[Statement, Mapping[str, Operand]]
 
 
 def instances(conditions: Sequence[Term], depth: int) -> tuple[list[Term], list[str]]:
@@ -100,7 +100,7 @@ def instances(conditions: Sequence[Term], depth: int) -> tuple[list[Term], list[
     return [_instance(statement, bindings) for statement, bindings in found], names
 
 
-def _instance(statement: Statement, bindings: dict[str, Operand]) -> Term:
+def _instance(statement: Statement, bindings: Mapping[str, Operand]) -> Term:
     # Lowered over placeholders, because lowering is not meant for terms that are already core.
     shapes, parts = {}, {}
     for name, value in bindings.items():

@@ -86,7 +86,8 @@ class Z3Process:
             backstop.cancel()
             if not line.endswith(b"\n"):
                 self.close()
-        reply = json.loads(line) if line.endswith(b"\n") else {"result": "failed", "reason": "it crashed"}
+        crashed = b'{"result": "failed", "reason": "it crashed"}'
+        reply = json.loads(line if line.endswith(b"\n") else crashed)
         if reply["result"] not in ("sat", "unsat") and time.monotonic() >= deadline:
             return Answer("late")
         values = reply.get("values", ())

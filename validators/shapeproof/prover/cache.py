@@ -47,7 +47,7 @@ class Cache:
         self.terms = 0
 
     def get(self, key: Key, *, quick: bool) -> Outcome | None:
-        """A quick check sees only what a quick check would find, so that the order of claims cannot matter."""
+        """A quick check sees only what it would have found itself, so that order cannot matter."""
         outcome, was_quick = self._entries.get(key.shape, (None, False))
         if outcome is None or (quick and not was_quick):
             return None

@@ -1,4 +1,4 @@
-"""The rung of concrete points: seeded samples that are steered into the assumptions, and small boxes in full."""
+"""The rung of concrete points: seeded samples steered into the assumptions, and small boxes in full."""
 
 from __future__ import annotations
 
@@ -35,7 +35,8 @@ def simplest(bounds: Range, *, is_float: bool = False) -> Number:
     if not is_float:
         return value
     double = float(max(-sys.float_info.max, min(value, sys.float_info.max)))
-    return double if abs(double) >= abs(value) else math.nextafter(double, math.copysign(math.inf, double))
+    falls_short = 0 < double < value or value < double < 0
+    return math.nextafter(double, math.copysign(math.inf, double)) if falls_short else double
 
 
 def simplest_point(claim: Claim) -> dict[str, Number]:
@@ -126,7 +127,9 @@ class Sampler:
         for variable in self._variables:
             name, bounds = variable.value, self._ranges[variable.value]
             origin = self._origin[name]
-            value = self._notable(bounds, earlier) if wild and self._random.random() < 0.4 else None
+            value: Number | None = (
+                self._notable(bounds, earlier) if wild and self._random.random() < 0.4 else None
+            )
             if value is None or not within(value, bounds):
                 step = int(self._random.random() * (reach + 1))
                 inside = [v for v in (origin + step, origin - step) if within(v, bounds)] or [origin]

@@ -25,7 +25,7 @@ def _size(value: Number) -> Number:
     """A float is simple first of all for being short to write."""
     if isinstance(value, float):
         return 1000 * len(repr(abs(value))) + Fraction(math.log1p(min(abs(value), sys.float_info.max)))
-    return abs(value)
+    return max(value, -value)
 
 
 def shrink(claim: Claim, witness: Point) -> Point:

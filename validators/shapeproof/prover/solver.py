@@ -18,7 +18,7 @@ from shapeproof.prover.points import witnesses_among
 from shapeproof.semantics import Point, values_at
 from shapeproof.terms import FLOAT_SCALE, Op, Term, walk
 
-# Units of z3's resource limit for each second of the timeout. It usually spends them in well under that second.
+# Units of z3's resource limit for each second of the timeout.
 EFFORT_PER_SECOND = 1_500_000
 _MAX_CORRECTIONS = 6
 
@@ -31,7 +31,7 @@ class _Attempt:
     options: dict[str, object] = field(default_factory=dict)
 
 
-# z3's time on nonlinear problems varies wildly with the encoding and the seed, so short tries beat a long one.
+# z3's time on nonlinear problems varies wildly with the encoding and the seed: short tries beat a long one.
 _ATTEMPTS = (
     _Attempt(0.03, 0),
     _Attempt(0.05, 0, on_residue=True),
@@ -114,7 +114,7 @@ def _ask(
     deadline: float,
 ) -> tuple[Answer, dict[str, int]]:
     script = Script(problem.integers)
-    # A float variable is the double nearest to an integer variable of its name, which may as well be that double.
+    # A float variable is the double nearest to an integer of its name, which may as well be that double.
     script.require([*conditions, *[terms.eq(terms.var(n), scaled) for n, scaled in problem.doubles.items()]])
     names = [*problem.integers, *problem.doubles]
     read = [script.name(terms.var(name)) for name in names]

@@ -14,6 +14,7 @@ from shapeproof.terms import TRUE, Number, Op, Sort, Term, walk
 _COMPARISONS = {Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE}
 _PASSES = 3
 _STEPS = (1, 8, 4096)  # a quotient is flat over a short step
+_FARTHEST = 2**1000
 _MAX_WORK = 300_000
 
 
@@ -30,7 +31,7 @@ class Steering:
         return bool(self._facts)
 
     def steer(self, point: dict[str, Number]) -> bool:
-        """Mends each broken fact in turn by changing one variable, and says whether `point` is worth a try."""
+        """Mends each broken fact in turn by changing one variable. False once the budget is spent."""
         for _ in range(_PASSES):
             moved = False
             for fact in self._facts:
@@ -82,7 +83,7 @@ class Steering:
                     rise, run = gap * step, further - gap
                     meeting = Fraction(start) - Fraction(rise, run) if is_float else start - rise // run
                     break
-        if abs(meeting) > 2**1000:
+        if not -_FARTHEST < meeting < _FARTHEST:
             return []
         if is_float:
             return [float(meeting + offset) for offset in (0, Fraction(1, 2), Fraction(-1, 2))]

@@ -31,7 +31,7 @@ class Atom:
 
 
 class Atoms:
-    """Atoms by number. Elimination goes down the `ranks`, where an atom is above all that it is built from."""
+    """Atoms by number. Elimination goes down the `ranks`, where an atom is above its parts."""
 
     def __init__(self, trail: Trail) -> None:
         self.table: list[Atom] = []

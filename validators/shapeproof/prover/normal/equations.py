@@ -23,8 +23,8 @@ def solve(facts: Facts, p: Poly) -> list[Formula]:
     alone = [
         number for number in atoms.from_the_top(p) if (number,) in p and number not in facts.replacements
     ]
-    candidates = [(number, *poly.split(p, number)) for number in alone]
-    candidates = [(number, c[()], rest) for number, c, rest in candidates if len(c) == 1]
+    parts = [(number, *poly.split(p, number)) for number in alone]
+    candidates = [(number, factor[()], rest) for number, factor, rest in parts if len(factor) == 1]
     # Variables first, since replacing one loses no definition.
     for number, c, rest in sorted(candidates, key=lambda candidate: not facts.is_variable(candidate[0])):
         if not facts.trail.applies(SOLVE, abs(c) == 1):
@@ -67,7 +67,7 @@ def name_a_gap(facts: Facts, exponents: set[int]) -> list[Formula] | None:
 
 
 def _is_remainder(facts: Facts, p: Poly, variable: int, quotient: int) -> bool:
-    """Whether `p` is `n - d * quotient` plus something free of the variable, which is in `n` once and not in `d`."""
+    """Whether `p` is `n - d * quotient + r`, with the variable once in `n` and nowhere in `d` or `r`."""
     atom = facts.atoms.table[quotient]
     if atom.op is not Op.FLOOR_DIV:
         return False

@@ -61,9 +61,11 @@ class Operations:
         parts = poly.factors(scaled) if scaled else []
         halves = [part for at, part in enumerate(parts) if parts[:at].count(part) % 2]
         root = poly.scaled(poly.product(halves), math.isqrt(poly.content(scaled) // FLOAT_SCALE))
-        if root and poly.scaled(poly.multiply(root, root), FLOAT_SCALE) == scaled:
-            if self._applies(EXACT_ROOT, self._facts.natural(root) and self._facts.at_most(root, 2**26)):
-                return poly.scaled(root, FLOAT_SCALE)
+        is_square = bool(root) and poly.scaled(poly.multiply(root, root), FLOAT_SCALE) == scaled
+        if is_square and self._applies(
+            EXACT_ROOT, self._facts.natural(root) and self._facts.at_most(root, 2**26)
+        ):
+            return poly.scaled(root, FLOAT_SCALE)
         return self._atom(Op.SCALED_SQRT, scaled)
 
     def _atom(self, op: Op, *args: Poly) -> Poly:
@@ -102,7 +104,7 @@ class Operations:
         ):
             [(monomial, c)] = base.items()
             return poly.product(
-                self._power(part, exponent) for part in [{(): c}, *map(poly.of_atom, monomial)]
+                self._power(part, exponent) for part in [poly.constant(c), *map(poly.of_atom, monomial)]
             )
         # Each part of the exponent is measured from its least value, so 2**n and 2**(n - 1) share an atom.
         least = {m: self._facts.interval({m: 1 if c > 0 else -1})[0] for m, c in exponent.items() if m}

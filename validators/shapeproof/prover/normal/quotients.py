@@ -177,7 +177,7 @@ def _partial_divisors(n: Poly, d: Poly) -> Iterator[Poly]:
 
 
 def _divide_by_constant(n: Poly, size: int) -> tuple[Poly, Poly]:
-    """Leaves the constant in `range(size)`. Other coefficients keep their sign, which keeps intervals tight."""
+    """Leaves the constant in `range(size)`. Other coefficients keep their sign, for tight intervals."""
     whole: Poly = {}
     rest: Poly = {}
     for monomial, c in n.items():

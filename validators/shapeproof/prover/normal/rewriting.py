@@ -18,7 +18,8 @@ from shapeproof.terms import Op, Sort, Term
 REMAINDER = state("remainder", "n % d == n - d * (n // d)", when="d != 0")
 ZERO_PRODUCT = state("zero_product", "(f * p == 0) == (p == 0)", when="f != 0")
 
-_MAX_LOGIC_DEPTH = 60
+_MAX_LOGIC_DEPTH = 100
+_ORDERINGS = (Op.LT, Op.LE, Op.GT, Op.GE)
 
 
 class Rewriter:
@@ -61,8 +62,10 @@ class Rewriter:
         return term.args[1:2] if settled == TRUE else term.args[2:] if settled == FALSE else term.args[1:]
 
     def _number(self, term: Term) -> Poly:
-        value = self._terms[term]
-        return self._choice(self.decide(value), poly.ONE, {}) if term.sort is Sort.BOOL else value  # type: ignore[no-any-return]
+        if term.sort is Sort.BOOL:
+            return self._choice(self.decide(self._terms[term]), poly.ONE, {})
+        number: Poly = self._terms[term]
+        return number
 
     def _read(self, term: Term) -> Any:
         op = term.op
@@ -71,7 +74,8 @@ class Rewriter:
         if op is Op.CONST:
             return (TRUE if term.value else FALSE) if term.sort is Sort.BOOL else poly.constant(term.value)
         if term.sort is Sort.BOOL:
-            return self._read_condition(term)
+            is_logic = op not in _ORDERINGS and all(arg.sort is Sort.BOOL for arg in term.args)
+            return self._read_logic(term) if is_logic else self._read_comparison(term)
         if op is Op.IF:
             branches = [self._number(arg) for arg in self._needed(term)]
             return branches[0] if len(branches) == 1 else self._choice(self._terms[term.args[0]], *branches)
@@ -94,33 +98,27 @@ class Rewriter:
         self._trail.spend(1 + len(result) // 2)
         return result
 
-    def _read_condition(self, term: Term) -> Formula:
+    def _read_logic(self, term: Term) -> Formula:
         op, known, trail = term.op, self._terms, self._trail
-        if all(arg.sort is Sort.BOOL for arg in term.args) and op not in (Op.LT, Op.LE, Op.GT, Op.GE):
-            depth = self._logic_depth[term] = 1 + max(self._logic_depth.get(arg, 0) for arg in term.args)
-            if op in (Op.AND, Op.OR, Op.MIN, Op.MAX):
-                result = formulas.join(
-                    ALL if op in (Op.AND, Op.MIN) else ANY, [known[arg] for arg in term.args]
-                )
-                trail.spend(1 + len(result[1]) // 8)
-                if all(part[0] in formulas.COMPARISONS for part in result[1] if result[0] in (ALL, ANY)):
-                    self._logic_depth[term] = 1
-                elif depth > _MAX_LOGIC_DEPTH:
-                    raise GiveUp
-                return result
-            if depth > _MAX_LOGIC_DEPTH:
-                raise GiveUp
-            if op is Op.IF:
-                branches = [known[arg] for arg in self._needed(term)]
-                return formulas.choice(known[term.args[0]], branches[0], branches[-1], trail)
-            if op is Op.NOT:
-                return formulas.negation(known[term.args[0]], trail)
-            a, b = (known[arg] for arg in term.args)
-            if a == b:
-                return TRUE if op is Op.EQ else FALSE
-            a, b = self.decide(a), self.decide(b)
-            same, opposite = b, formulas.negation(b, trail)
-            return formulas.choice(a, *((same, opposite) if op is Op.EQ else (opposite, same)), trail)
+        depth = self._logic_depth[term] = 1 + max(self._logic_depth.get(arg, 0) for arg in term.args)
+        if depth > _MAX_LOGIC_DEPTH:
+            raise GiveUp
+        parts = [known[arg] for arg in self._needed(term)]
+        if op is Op.IF:
+            return formulas.choice(known[term.args[0]], parts[0], parts[-1], trail)
+        if op is Op.NOT:
+            return formulas.negation(parts[0], trail)
+        if op not in (Op.EQ, Op.NE):
+            trail.spend(sum(len(part[1]) for part in parts) // 8)
+            return formulas.join(ALL if op in (Op.AND, Op.MIN) else ANY, parts)
+        if parts[0] == parts[1]:
+            return TRUE if op is Op.EQ else FALSE
+        a, b = map(self.decide, parts)
+        branches = (b, formulas.negation(b, trail))
+        return formulas.choice(a, *(branches if op is Op.EQ else (branches[1], b)), trail)
+
+    def _read_comparison(self, term: Term) -> Formula:
+        op = term.op
         left, right = map(self._number, term.args)
         gap = poly.subtract(right, left) if op in (Op.LT, Op.LE) else poly.subtract(left, right)
         if op in (Op.EQ, Op.NE):
@@ -140,7 +138,9 @@ class Rewriter:
         result: Poly = {}
         for monomial, c in p.items():
             self._trail.spend(1)
-            parts = [self._substituted(replacements[a]) if a in replacements else {(a,): 1} for a in monomial]
+            parts = [
+                self._substituted(replacements[a]) if a in replacements else poly.of_atom(a) for a in monomial
+            ]
             poly.accumulate(result, poly.product(parts), c)
         return result
 

@@ -60,9 +60,9 @@ def _last_resorts(case: Case, polys: list[Poly], present: list[int]) -> Iterator
     finite = []
     for number in present:
         low, high = facts.interval(poly.of_atom(number))
-        if low is not None and high is not None:
-            if high - low < (_MAX_EXPONENTS if number in exponents else _MAX_VALUES):
-                finite.append((high - low, number, low))
+        limit = _MAX_EXPONENTS if number in exponents else _MAX_VALUES
+        if low is not None and high is not None and high - low < limit:
+            finite.append((high - low, number, low))
     for width, number, low in sorted(finite):
         yield ON_VALUE, [formulas.zero(poly.shifted({(number,): 1}, -low - k)) for k in range(width + 1)]
     for number in dict.fromkeys(n for p in polys for monomial in p if len(monomial) > 1 for n in monomial):
