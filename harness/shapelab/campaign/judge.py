@@ -12,10 +12,9 @@ from shapelab.findings import Kind
 from shapelab.programs import Program, records
 from shapelab.targets import Decision, Fault, Target, Trace
 from shapelab.targets.interface import explain
-from shapeproof.bridge import Untranslatable
 from shapeproof.claim_files import to_record
 from shapeproof.claims import Claim, Verdict, show_point
-from shapeproof.errors import TooLarge
+from shapeproof.errors import TooLarge, Untranslatable
 from shapeproof.semantics import Point
 
 # A program's claims share their hard parts. Once z3 has given up on so many, or one is refuted,

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from shapelab.findings import Kind, Site
 from shapelab.programs import Dialect, Program
 from shapeproof import Prover
-from shapeproof.bridge import Untranslatable
 from shapeproof.claims import Claim, show_point
+from shapeproof.errors import Untranslatable
 from shapeproof.printing import show_number
 from shapeproof.semantics import Point, evaluate
 

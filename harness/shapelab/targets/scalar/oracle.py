@@ -5,14 +5,13 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from shapeproof.bridge import Untranslatable
-
 from shapelab.findings import Site
 from shapelab.programs import Program, Step
 from shapelab.programs.scalar.interpreter import TooLargeError, UndefinedError, input_range, interpret
 from shapelab.programs.scalar.operators import ANSWERS
 from shapelab.targets.scalar.replay import Replay
 from shapeproof.claims import within
+from shapeproof.errors import Untranslatable
 from shapeproof.semantics import TOO_LARGE, values_at
 from shapeproof.terms import Term, walk
 

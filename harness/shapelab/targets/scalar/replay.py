@@ -11,8 +11,8 @@ from shapelab.programs.scalar import OPERATORS
 from shapelab.programs.scalar.interpreter import input_range
 from shapelab.targets.interface import Trace
 from shapeproof import terms
-from shapeproof.bridge import Untranslatable
 from shapeproof.claims import Claim, Kind
+from shapeproof.errors import Untranslatable
 from shapeproof.terms import Term
 
 
