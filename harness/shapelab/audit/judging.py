@@ -113,7 +113,7 @@ class _Judge:
         for entry, obligation, found in self._refuted:
             impact = max(self._impacts(entry, obligation), key=_gravity)
             affected |= impact.affects
-            yield AuditFinding(_fault(found), impact)
+            yield AuditFinding(_fault(entry.hook, found), impact)
         # After a wrong decision that was kept, a false fact is only its consequence.
         if self._false_facts and not affected:
             yield _false_fact(*self._false_facts[0])
@@ -126,7 +126,9 @@ class _Judge:
         yield Impact(False, NOT_KEPT, str(entry.line) if entry.line else None)
 
 
-def _fault(found: Blame) -> Finding:
+def _fault(hook: Hook, found: Blame) -> Finding:
+    """It has the id that the fuzz target with these hooks would give it."""
+    target = "inductor" if hook.module.startswith("torch._inductor") else "torch"
     statement, witness = found.refutation.statement, found.refutation.witness
     message = (
         found.complaint or f"wrong at {show_point(witness)}; its script does not show it outside this run"
@@ -134,7 +136,7 @@ def _fault(found: Blame) -> Finding:
     text = script(found.script, f"{found.site.function}: {found.site.statement}")
     record = to_record(statement.claim)
     return Finding(
-        "torch", statement.obligation.fault, found.site, message, text, claim=record, witness=witness
+        target, statement.obligation.fault, found.site, message, text, claim=record, witness=witness
     )
 
 
