@@ -93,6 +93,7 @@ class Case:
             version = facts.version
             self._restate(self.absorbed, list(self.absorbed))
             self._restate(self.open, list(self.open))
+            self._revisit()
             for formula in list(self.open):
                 if formula[0] == NONZERO:
                     self._narrow(formula)
@@ -101,6 +102,16 @@ class Case:
                     self.assume(decided)
             if facts.version == version and not self._separates_exponents():
                 break
+
+    def _revisit(self) -> None:
+        """Newer facts may break an old inequality, or simplify the definition of an atom that was replaced."""
+        facts, rewriter = self.facts, self.rewriter
+        for kind, body in self.absorbed:
+            if kind == NATURAL and (facts.interval(dict(body))[1] or 0) < 0:
+                raise Contradiction
+        for number, value in list(facts.replacements.items()):
+            if not facts.is_variable(number):
+                self.assume(formulas.zero(poly.subtract(rewriter.rebuild(number), rewriter.refresh(value))))
 
     def _separates_exponents(self) -> bool:
         powers = [atom for atom in self.facts.atoms.table if atom.op is Op.POWER]
@@ -147,4 +158,6 @@ def start(problem: Obligation, order: list[Term], trail: Trail) -> Case:
             None if low is None else int(low),
             None if high is None else int(high),
         )
+        if low is not None and low == high:
+            facts.replacements[variables[name]] = poly.constant(int(low))
     return Case(Rewriter(facts, variables))

@@ -41,8 +41,18 @@ def solve(facts: Facts, p: Poly) -> list[Formula]:
         elif holders and facts.is_variable(number):
             continue
         if facts.replacements.keys().isdisjoint(poly.atoms_of(value)):
+            links += _withdraw_product_rules(facts, number)
             return links + [formulas.natural(fact) for fact in facts.replace(number, value)]
     return _replace_product(facts, p)
+
+
+def _withdraw_product_rules(facts: Facts, atom: int) -> list[Formula]:
+    """A rule for a product that will not be seen again becomes an equation once more."""
+    stale = [(head, size) for head, size in facts.product_rules if atom in head]
+    return [
+        formulas.zero(poly.subtract({head: size}, facts.product_rules.pop((head, size))))
+        for head, size in stale
+    ]
 
 
 def name_a_gap(facts: Facts, exponents: set[int]) -> list[Formula] | None:
@@ -83,9 +93,7 @@ def _is_remainder(facts: Facts, p: Poly, variable: int, quotient: int) -> bool:
 def _replace_product(facts: Facts, p: Poly) -> list[Formula]:
     """`a * b == d * q` lets a quotient see that `a * b * x` is a multiple of `d`."""
     ranks = facts.atoms.ranks
-    for head in sorted(
-        (m for m in p if m), key=lambda m: (abs(p[m]) > 1, max(ranks[number] for number in m))
-    ):
+    for head in sorted((m for m in p if m), key=lambda m: max(ranks[number] for number in m)):
         size, sign = abs(p[head]), 1 if p[head] > 0 else -1
         value = {monomial: -sign * c for monomial, c in p.items() if monomial != head}
         is_new = (head, size) not in facts.product_rules and len(facts.product_rules) < _MAX_PRODUCT_RULES

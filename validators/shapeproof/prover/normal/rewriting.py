@@ -31,13 +31,13 @@ class Rewriter:
         self._trail = facts.trail
         self._terms: dict[Term, Any] = {}
         self._logic_depth: dict[Term, int] = {}
-        self._replaced = 0
+        self._replaced = (0, 0)
         self._fresh: dict[int, Poly] = {}
         self._version = facts.version
 
     def read(self, root: Term) -> Any:
         """A formula for a condition, and a polynomial for a number."""
-        replaced = len(self.facts.replacements) + len(self.facts.product_rules)
+        replaced = len(self.facts.replacements), len(self.facts.product_rules)
         if replaced != self._replaced:
             self._terms, self._replaced = {}, replaced
         done, pending = self._terms, [root]
@@ -160,22 +160,21 @@ class Rewriter:
         if self._version != facts.version:
             self._fresh, self._version = {}, facts.version
         if number not in self._fresh:
-            atom = self._atoms.table[number]
-            self._fresh[number] = result = poly.of_atom(number)  # for a replacement that leads back here
-            if number in facts.replacements:
-                result = self.refresh(facts.replacements[number])
-            elif atom.op is Op.IF:
-                result = self._choice(
-                    self.decide(self.refresh_formula(atom.condition)), *map(self.refresh, atom.args)
-                )
-            elif atom.args:
-                result = self._apply(atom.op, [self.refresh(arg) for arg in atom.args])
-            elif (value := facts.ranges.get(number, (None, None))[0]) is not None and value == facts.ranges[
-                number
-            ][1]:
-                result = poly.constant(value)
-            self._fresh[number] = result
+            self._fresh[number] = poly.of_atom(number)  # for a replacement that leads back here
+            replacement = facts.replacements.get(number)
+            self._fresh[number] = self.rebuild(number) if replacement is None else self.refresh(replacement)
         return self._fresh[number]
+
+    def rebuild(self, number: int) -> Poly:
+        """What the atom's own definition comes to now."""
+        atom = self._atoms.table[number]
+        if atom.op is Op.IF:
+            return self._choice(
+                self.decide(self.refresh_formula(atom.condition)), *map(self.refresh, atom.args)
+            )
+        if atom.args:
+            return self._apply(atom.op, [self.refresh(arg) for arg in atom.args])
+        return poly.of_atom(number)
 
     def refresh(self, p: Poly) -> Poly:
         """`p` with every atom built again under today's facts."""

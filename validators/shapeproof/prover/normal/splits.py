@@ -35,6 +35,8 @@ def candidates(case: Case) -> Iterator[_Split]:
     polys = [p for formula in case.conditions() for p in formulas.polynomials_in(formula, trail)]
     present = list(dict.fromkeys(n for p in polys for n in sorted(facts.atoms.closure(poly.atoms_of(p)))))
     present = [number for number in present if number not in facts.replacements]
+    # A maximum or a conditional that was replaced still has cases that say when it takes that value.
+    present += [number for number in facts.replacements if table[number].op in (Op.MAX, Op.IF)]
     for atom in (table[number] for number in present):
         if atom.op is Op.IF:
             yield ON_CONDITION, [atom.condition, formulas.negation(atom.condition, trail)]
