@@ -65,8 +65,7 @@ class Prover:
             parts = Parts(claim)
             outcome = self._decide(parts.core, quick=quick)
             if outcome.status == "unknown" and claim.example is not None and _breaks(claim, claim.example):
-                example = {term.value: claim.example[term.value] for term in points.variables_of(parts.core)}
-                outcome = _refuted(parts.core, "points", [example])
+                outcome = _refuted(parts.core, "points", [_example_for(parts.core, claim.example)])
             proved = outcome.status == "proved"
             admitted = self._admitted(claim, parts, including_related=proved, quick=quick)
         status, method, reason, witness = outcome.status, outcome.method, outcome.reason, None
@@ -108,7 +107,7 @@ class Prover:
             if outcome.witness is not None:
                 point.update(outcome.witness)
             elif claim.example is not None and _breaks(group, claim.example):
-                point.update({name: claim.example[name] for name in group.ranges})
+                point.update(_example_for(group, claim.example))
             else:
                 reason = outcome.reason
         return Search(reason=reason) if reason else Search(point)
@@ -177,6 +176,11 @@ class Prover:
 
 def _refuted(claim: Claim, method: str, witnesses: list[Point]) -> Outcome:
     return Outcome("refuted", method, shrink(claim, min(witnesses, key=complexity)))
+
+
+def _example_for(part: Claim, example: Point) -> Point:
+    names = (variable.value for variable in points.variables_of(part))
+    return {name: float(example[name]) if name in part.float_vars else example[name] for name in names}
 
 
 def _admits(claim: Claim, point: Point) -> bool:
