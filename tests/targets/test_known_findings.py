@@ -1,0 +1,41 @@
+"""The real faults of docs/findings.md stay findable."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from shapelab.campaign.baseline import read_baseline
+from shapelab.campaign.trial import try_programs
+from shapelab.programs import records
+from shapelab.targets.registry import load_target
+from shapeproof import Prover
+from shapeproof.claim_files import read_claims
+
+ROOT = Path(__file__).parents[2]
+PROGRAMS = ROOT / "corpora" / "programs" / "findings.jsonl"
+LINES = [json.loads(line) for line in PROGRAMS.read_text(encoding="utf-8").splitlines()]
+FAULTY_VERSIONS = {"torch": "2.13.", "sympy": "1.14.", "tinygrad": "0.14.", "jax": "0.10.2"}
+
+
+def test_the_page_lists_the_corpus_which_is_a_baseline_too():
+    page = (ROOT / "docs" / "findings.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `([0-9a-f]{12})`", page, re.MULTILINE)) == set(read_baseline(PROGRAMS))
+
+
+def test_each_claim_is_refuted():
+    prover = Prover()
+    verdicts = {
+        each.id: prover.check(each).status for each in read_claims(ROOT / "corpora" / "findings.jsonl")
+    }
+    assert set(verdicts.values()) == {"refuted"}, verdicts
+
+
+@pytest.mark.parametrize("line", LINES, ids=lambda line: f"{line['target']}-{line['finding']}")
+def test_each_program_meets_a_fault(line):
+    pytest.importorskip(line["target"].partition("-")[0])
+    target = load_target(line["target"])
+    if not target.version().startswith(FAULTY_VERSIONS[target.distribution]):
+        pytest.skip("this version may have mended it")
+    assert try_programs(target, [records.from_record(line["program"])], shrink=False).findings
