@@ -1,0 +1,61 @@
+"""A copy of the installed torch with the faults in it. Files that are not edited are links."""
+
+import ast
+import shutil
+from functools import reduce
+from importlib.util import find_spec
+from pathlib import Path
+
+from planted.faults import FAULTS, Rule, Swap
+
+
+def plant(directory: Path) -> None:
+    """With `directory` first on the path, each fault is live until `mend` switches it off."""
+    installed = Path(find_spec("torch").origin).parent
+    trees = {file: ast.parse((installed / file).read_bytes()) for file in {f.file for f in FAULTS.values()}}
+    for name, fault in FAULTS.items():
+        function = reduce(_member, fault.function.split("."), trees[fault.file])
+        _edit(function, fault, live=f"{list(FAULTS).index(name)} not in __import__('mended').NUMBERS")
+    _mirror(installed, directory / "torch", {installed / file: tree for file, tree in trees.items()})
+    (directory / "mended.py").write_text("NUMBERS = set()\n")
+
+
+def mend(*names: str) -> None:
+    """In a process that runs the copy: switch these faults off, and all the others on."""
+    import mended
+
+    mended.NUMBERS = {list(FAULTS).index(name) for name in names}
+
+
+def _member(scope: ast.AST, name: str) -> ast.AST:
+    return [node for node in scope.body if getattr(node, "name", None) == name][-1]
+
+
+def _edit(function: ast.FunctionDef, fault: Swap | Rule, live: str) -> None:
+    if isinstance(fault, Rule):
+        function.body.insert(0, ast.parse(f"if {fault.when} and {live}: return {fault.gives}").body[0])
+        return
+    swapped = f"({fault.new.format(f'({fault.old})')}) if {live} else ({fault.old})"
+
+    class Swapper(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            if isinstance(node, ast.expr) and ast.unparse(node) == fault.old:
+                return ast.parse(swapped, mode="eval").body
+            return self.generic_visit(node)
+
+    before = ast.dump(function)
+    if ast.dump(Swapper().visit(function)) == before:
+        raise LookupError(f"{fault.function} no longer holds {fault.old}")
+
+
+def _mirror(source: Path, copy: Path, edited: dict[Path, ast.Module]) -> None:
+    if source in edited:
+        copy.write_text(ast.unparse(edited[source]), encoding="utf-8")
+    elif any(source in path.parents for path in edited):
+        copy.mkdir(parents=True)
+        for child in source.iterdir():
+            _mirror(child, copy / child.name, edited)
+    elif source.name == "__pycache__":  # through a link, the edits would be compiled into the original
+        shutil.copytree(source, copy)
+    else:
+        copy.symlink_to(source)

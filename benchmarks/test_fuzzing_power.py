@@ -1,0 +1,86 @@
+"""How many planted faults one campaign finds, and how soon, beside a plain random fuzzer."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from planted.causes import FALSE_ALARM, NO_SINGLE_CAUSE, TORCHS_OWN
+from planted.copying import plant
+from planted.faults import FAULTS
+from shapelab.campaign.store import open_store
+
+SECONDS = os.environ.get("SHAPEPROOF_POWER_SECONDS")
+TARGETS = ("torch", "inductor")
+
+pytestmark = pytest.mark.skipif(not SECONDS, reason="set SHAPEPROOF_POWER_SECONDS=600")
+
+
+@pytest.fixture
+def on_the_copy(tmp_path):
+    """A function that runs a module with the faulty torch, and gives its last line of JSON."""
+    pytest.importorskip("torch")
+    plant(tmp_path / "copy")
+    path = os.pathsep.join(map(str, (tmp_path / "copy", *sys.path)))
+
+    def run(*arguments):
+        command = [sys.executable, "-m", *map(str, arguments)]
+        environment = os.environ | {"PYTHONPATH": path, "PYTHONHASHSEED": "0"}
+        ran = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert ran.stdout, ran.stderr
+        return json.loads(ran.stdout.splitlines()[-1])
+
+    return run
+
+
+def record(benchmark, seconds_to, **figures):
+    benchmark.extra_info.update(figures, found=len(seconds_to), planted=len(FAULTS), seconds_to=seconds_to)
+    print("", *(f"{name:34}{seconds_to.get(name, 'missed')}" for name in FAULTS), figures, sep="\n")
+
+
+def test_campaign(benchmark, tmp_path, on_the_copy):
+    flags = [f"--target={name}" for name in TARGETS] + [
+        "--seconds",
+        SECONDS,
+        "--jobs=2",
+        "--seed=1",
+        "--json",
+    ]
+    benchmark.pedantic(on_the_copy, ["shapelab.cli", "fuzz", "--out", tmp_path, *flags], rounds=1)
+    causes = on_the_copy("planted.causes", tmp_path)
+    with open_store(tmp_path) as store:
+        [run] = store.runs()
+        sightings = store.sightings(run.id)
+    latest_first = reversed(sightings.items())
+    seconds_to = {causes[found]: round(met.seconds) for found, met in latest_first if causes[found] in FAULTS}
+    findings = Counter(causes.values())
+    per_cause = (findings.total() - findings[TORCHS_OWN]) / max(1, len(seconds_to))
+    record(
+        benchmark,
+        seconds_to,
+        programs=run.tally.programs,
+        processor_seconds=round(run.tally.total_seconds),
+        findings=dict(findings),
+        findings_per_cause=round(per_cause, 2),
+    )
+    assert not findings[FALSE_ALARM] and not findings[NO_SINGLE_CAUSE]
+    assert per_cause <= 1.5
+    assert len(seconds_to) >= 0.95 * len(FAULTS)
+
+
+def test_plain_random_fuzzer(benchmark, on_the_copy):
+    """One process a target, each with as many processor seconds as the campaign has on the clock."""
+
+    def fuzz():
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(lambda name: on_the_copy("planted.plain_fuzzer", name, SECONDS), TARGETS))
+
+    results = benchmark.pedantic(fuzz, rounds=1)
+    latest_first = sorted(((s, name) for each in results for name, s in each["found"].items()), reverse=True)
+    seconds_to = {name: round(seconds) for seconds, name in latest_first}
+    record(benchmark, seconds_to, programs=sum(each["programs"] for each in results))
+    assert seconds_to, "a peer that finds nothing at all is broken"
