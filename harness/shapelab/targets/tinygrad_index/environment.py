@@ -17,7 +17,8 @@ def _simplifying(build: Callable[..., Any]) -> Any:
 class TinygradEnvironment:
     """A tinygrad variable needs both its bounds. One that the program leaves out is made from the example."""
 
-    add, sub, mul, neg = map(_simplifying, (operator.add, operator.sub, operator.mul, operator.neg))
+    add, sub, mul = map(_simplifying, (operator.add, operator.sub, operator.mul))
+    neg = _simplifying(operator.neg)
     floor_div, mod = map(_simplifying, (operator.floordiv, operator.mod))
     trunc_div = _simplifying(lambda a, b: a.alu(Ops.CDIV, b))
     minimum, maximum, ite = map(_simplifying, (UOp.minimum, UOp.maximum, UOp.where))
