@@ -18,24 +18,26 @@ from shapeproof.parsing import is_name
 @dataclass(frozen=True)
 class ScalarDialect(Dialect):
     """`operators` must include add, sub, mul and lt. `settings` lists the values that each of a
-    program's options may take; a program that leaves one out means the target's default."""
+    program's options may take; a program that leaves one out means the target's default.
+    `emphasis` multiplies how often an operator is featured, for a target with many rules about it."""
 
     operators: frozenset[str] = PYTHON
     input_kinds: tuple[str, ...] = ("size", "integer", "unbacked")
     settings: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    emphasis: Mapping[str, int] = field(default_factory=dict)
     name: str = "scalar"
 
     def generate(self, random: Random) -> Program:
         options = {key: random.choice(values) for key, values in self.settings.items()}
         builder = Builder(Program(self.name, (), (), options), self.operators)
-        generation.Writer(builder, random).write(self.input_kinds)
+        generation.Writer(builder, random, self.emphasis).write(self.input_kinds)
         return builder.program()
 
     def extend(self, program: Program, random: Random) -> Program:
         if not program.inputs or len(program.steps) > generation.MAX_STEPS:
             return program
         builder = Builder(program, self.operators)
-        generation.Writer(builder, random).carry_on()
+        generation.Writer(builder, random, self.emphasis).carry_on()
         return builder.program()
 
     def render(self, program: Program) -> str:

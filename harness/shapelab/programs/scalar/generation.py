@@ -4,7 +4,7 @@ Operands are sums of products over a small pool of factors, so that a dividend a
 some. Results join the pool, so that operators nest. Facts are chosen to hold at the example values.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from random import Random
 from typing import Any
@@ -22,11 +22,11 @@ _RELATIONS = ("eq", "eq", "ne", "lt", "le", "gt", "ge")
 
 
 class Writer:
-    def __init__(self, builder: Builder, random: Random) -> None:
+    def __init__(self, builder: Builder, random: Random, emphasis: Mapping[str, int]) -> None:
         self._builder = builder
         self._emit = builder.emit
         self._random = random
-        self._palette = choose_palette(random, builder.operators)
+        self._palette = choose_palette(random, builder.operators, emphasis)
         self._style = self._palette.style
         self._factors: list[str] = []
         self._results: list[str] = []

@@ -82,11 +82,12 @@ class Palette:
         return -value if self.negative and random.random() < self.negative else value
 
 
-def choose_palette(random: Random, operators: frozenset[str]) -> Palette:
+def choose_palette(random: Random, operators: frozenset[str], emphasis: Mapping[str, int]) -> Palette:
     # A target that keeps no facts and gives no ranges has only its folds to test.
     style = _FOLDS if operators.isdisjoint({"branch", "check", "bounds"}) else weighted(random, _STYLES)
     # Every operator has a range rule, however few folds it has.
     featured = {op: weight + 4 * (style is _RANGES) for op, weight in _FEATURED.items() if op in operators}
+    featured = {op: weight * emphasis.get(op, 1) for op, weight in featured.items()}
     chosen = [weighted(random, featured) for _ in range(random.choice((1, 1, 2, 2, 2, 3)))]
     a, b = random.choice(_BASES), random.choice(_BASES)
     match random.randrange(10):

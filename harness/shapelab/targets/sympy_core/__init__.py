@@ -40,7 +40,8 @@ class SympyTarget(ScalarTarget):
     distribution = "sympy"
     modules = ("sympy",)
     refusals = (NotImplementedError,)
-    dialect = ScalarDialect(frozenset(_ARITHMETIC | _OTHERS))
+    # Mod has more rules than the other functions together, and they call each other.
+    dialect = ScalarDialect(frozenset(_ARITHMETIC | _OTHERS), emphasis={"mod": 5})
     environment = SympyEnvironment
 
     def term(self, env: Any, value: Any) -> Term:
