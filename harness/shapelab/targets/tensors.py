@@ -50,7 +50,7 @@ class TensorsTarget(Target):
     name = "tensors"
     dialect = TensorDialect({"specialize_zero_one": (True, True, False)})
     distribution = "shapeproof"
-    modules = ("shapelab.tensors", "shapelab.symbolic")
+    modules = ("shapelab.tensors",)
 
     def __init__(self, *, against_eager: bool = HAS_TORCH) -> None:
         self.against_eager = against_eager

@@ -17,7 +17,7 @@ from shapelab.programs.tensor.validity import checked_value
 from shapelab.tensors import TensorError, TensorMeta
 
 _ATTEMPTS = 6
-_MAX_STEPS = 60
+_MAX_STEPS = 20
 _UNSUITED = (InvalidProgramError, IndexError, TensorError)
 
 
