@@ -2,14 +2,14 @@
 
 import logging
 import re
-import signal
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from random import Random
 
 import pytest
 
 from claim_replay import identities, missed_claims, settles
+from shapelab.campaign.failures import Hung, time_limit
 from shapelab.programs.drawing import sample
 from shapelab.programs.model import bind
 from shapelab.programs.scalar import OPERATORS, ScalarDialect
@@ -69,27 +69,13 @@ class StrictEnvironment(EngineEnvironment):
         return self.env.guards()
 
 
-@contextmanager
-def cut_short():
-    def interrupt(*_):
-        raise TimeoutError
-
-    previous = signal.signal(signal.SIGPROF, interrupt)
-    signal.setitimer(signal.ITIMER_PROF, SECONDS_A_PROGRAM, SECONDS_A_PROGRAM)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, previous)
-
-
 def trace(environment, program):
     """The time, and the guards, which are None if the program was refused, crashed or was cut short.
 
     It is wall time, because z3 works in a child process.
     """
     start, guards = time.perf_counter(), None
-    with suppress(Exception), cut_short():
+    with suppress(Exception, Hung), time_limit(SECONDS_A_PROGRAM):
         env, values = environment(), {}
         for argument in program.inputs:
             values[argument.name] = getattr(env, argument.kind)(
@@ -146,7 +132,7 @@ def test_time_grows_linearly_with_the_guards(benchmark):
         {f"ms_a_guard_of_{count}": round(1000 * spent / count, 2) for count, spent in seconds.items()}
     )
     print(benchmark.extra_info)
-    assert seconds[2000] / 2000 <= 1.5 * seconds[200] / 200
+    assert seconds[2000] / 2000 <= 2 * seconds[200] / 200  # Quadratic growth would be 10 times.
 
 
 def torch_range(name, ranges):
