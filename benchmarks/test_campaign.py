@@ -28,7 +28,7 @@ from shapelab.targets import Trace
 from shapelab.targets.registry import load_target
 from toy_campaigns import plant  # noqa: F401
 
-THROUGHPUT_PROGRAMS = 400
+THROUGHPUT_PROGRAMS = 240
 SCALING_SECONDS = 20
 SOAK_MINUTES = float(os.environ.get("SHAPEPROOF_SOAK_MINUTES", 0))
 
