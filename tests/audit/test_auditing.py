@@ -12,6 +12,7 @@ pytest.importorskip("torch")
 import torch
 from torch.export import Dim
 from torch.fx.experimental import symbolic_shapes
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._sympy.functions import ModularIndexing
 
 import shapelab
@@ -175,6 +176,16 @@ def test_an_index_probed_at_a_negative_value_is_proved_and_not_vacuous():
     with shapelab.audit() as result:
         assert ModularIndexing(-1, 1, 2) == 1
     assert (result.count("proved"), result.exit_status) == (1, 0)
+
+
+def test_an_operator_that_returns_its_operand_is_read_with_replacements():
+    def doubled(x):
+        twice = 2 * x.shape[0]
+        return x.new_zeros(twice * 1) if x.shape[0] == 8 + x.shape[1] else x
+
+    with shapelab.audit() as result:
+        make_fx(doubled, tracing_mode="symbolic")(torch.ones(11, 3))
+    assert (result.findings, result.exit_status) == ([], 0)
 
 
 class Pairs(torch.nn.Module):

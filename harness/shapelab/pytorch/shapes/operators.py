@@ -96,7 +96,9 @@ def _watch(method: str, *nodes: Any) -> Finish:
         # Read after the call, when `expr` has its replacements made and cached.
         arguments = tuple([node.expr for node in nodes])
         known = knowledge_of(nodes[0].shape_env) if method in _ASK_THE_ENVIRONMENT else NOTHING_KNOWN
-        return Operation(method, arguments, nodes[-1].pytype, known, result._expr)
+        # While a graph is traced, `x * 1` is the node `x` itself, whose `_expr` has no replacements made.
+        built = result.expr if result in nodes else result._expr
+        return Operation(method, arguments, nodes[-1].pytype, known, built)
 
     return finish
 
