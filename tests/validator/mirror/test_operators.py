@@ -70,8 +70,9 @@ def test_every_operator_is_in_the_tables():
 
 
 @pytest.mark.parametrize("text", ON_INTEGERS + WITH_COUNTS + ON_FLOATS)
-def test_lowering_keeps_value_and_definedness(text):
-    term, lowering = parse(text), Lowering()
+@pytest.mark.parametrize("expand_bits", [True, False])
+def test_lowering_keeps_value_and_definedness(text, expand_bits):
+    term, lowering = parse(text), Lowering(expand_bits=expand_bits)
     value = lowering.ratio(term)
     for point in points(text):
         expected = python_value(text, point)

@@ -39,7 +39,7 @@ MEANINGS = {
     "first_powers power_is_zero power_is_negative power_outgrows power_of_minus_one powers_keep_order "
     "exponents_add power_unrolled power_beyond power_bounds power_range split_exponent": POWERS,
     "and_is_negative and_clears_bits and_keeps_shared_bits and_of_mixed_signs and_changes_nothing "
-    "and_bit_by_bit and_bounds and_of_negatives and_with_itself": ANDS,
+    "and_bit_by_bit and_bounds and_with_negative and_with_itself": ANDS,
     "and_keeps_width": {**ANDS, "c": "2 ** k"},
     "rounding_error rounding_keeps_sign rounding_stays_between_integers rounding_keeps_order rounding_is_odd "
     "rounding_range rounding_bounds": ROUNDINGS,
@@ -87,7 +87,7 @@ HINTS = {
     "and_of_mixed_signs": [ON_BITS],
     "and_changes_nothing": [ON_BITS],
     "and_bounds": [("and_is_negative", {}), ("and_clears_bits", {})],
-    "and_of_negatives": [("and_keeps_shared_bits", {}), ("and_clears_bits", {})],
+    "and_with_negative": [("and_keeps_shared_bits", {}), ("and_of_mixed_signs", {}), ("and_clears_bits", {})],
     "and_with_itself": [("and_changes_nothing", {})],
     "and_keeps_width": [("induction", {**HALVES, "k": "k - 1"}, "k > 0")],
     "and_with_low_mask": [

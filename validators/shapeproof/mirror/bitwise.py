@@ -22,7 +22,10 @@ _WEIGHTS = {Op.BIT_AND: (0, 1), Op.BIT_OR: (1, -1), Op.BIT_XOR: (1, -2)}
 
 
 class BitwiseForms:
-    def __init__(self) -> None:
+    """With `expand` off, each operator stays one `&` of its own operands, which keeps its bounds in sight."""
+
+    def __init__(self, *, expand: bool) -> None:
+        self._expand = expand
         self._leaves: list[Term] = []
         self._as_leaf: dict[Term, _Bits] = {}
         self._forms: dict[Term, _Bits] = {}
@@ -30,10 +33,13 @@ class BitwiseForms:
     def lower(self, op: Op, *args: Term) -> Term:
         if op is Op.BIT_NOT:
             return self.lower(Op.BIT_XOR, args[0], const(-1))
+        of_sum, of_product = _WEIGHTS[op]
+        if not self._expand:
+            both = core.build(Op.BIT_AND, *[core.plus(arg, 0) for arg in args])
+            return core.plus(core.times(of_sum, core.plus(*args)), core.times(of_product, both))
         a, b = (self._forms.get(arg) or self._leaf(arg) for arg in args)
         if len(a) * len(b) > _MAX_PRODUCTS:
             a, b = map(self._leaf, args)
-        of_sum, of_product = _WEIGHTS[op]
         bits: Counter[frozenset[int]] = Counter()
         for leaves, weight in (*a.items(), *b.items()):
             bits[leaves] += of_sum * weight

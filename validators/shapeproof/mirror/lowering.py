@@ -15,7 +15,7 @@ from shapeproof.mirror.ratios import Ratio
 from shapeproof.terms import TRUE, Op, Sort, Term, walk
 
 _UNCHANGED = core.OPERATORS - {Op.POWER, Op.BIT_AND}
-_BITWISE = {Op.BIT_AND, Op.BIT_OR, Op.BIT_XOR, Op.BIT_NOT}
+BITWISE = {Op.BIT_AND, Op.BIT_OR, Op.BIT_XOR, Op.BIT_NOT}
 _AS_LOGIC = {Op.BIT_AND: Op.AND, Op.MIN: Op.AND, Op.BIT_OR: Op.OR, Op.MAX: Op.OR, Op.BIT_XOR: Op.NE}
 
 
@@ -28,9 +28,9 @@ class Obligation:
     doubles: dict[str, Term]  # each float variable's scaled value
 
 
-def obligation(claim: Claim, *, rounding: bool = True) -> Obligation:
+def obligation(claim: Claim, *, rounding: bool = True, expand_bits: bool = True) -> Obligation:
     """With `rounding` off, floats are read as exact. That explains an unknown, and proves nothing."""
-    lowering = Lowering(rounding=rounding)
+    lowering = Lowering(rounding=rounding, expand_bits=expand_bits)
     lowering.add(claim.subterms)
     defined = lowering.defined
     integers, doubles, conditions = {}, {}, []
@@ -59,12 +59,12 @@ def obligation(claim: Claim, *, rounding: bool = True) -> Obligation:
 class Lowering:
     """Definedness is taken here, from the original terms, before anything can cancel."""
 
-    def __init__(self, *, rounding: bool = True) -> None:
+    def __init__(self, *, rounding: bool = True, expand_bits: bool = True) -> None:
         self.finite: list[Term] = []  # that the float variables are
         self._rounding = rounding
         self._values: dict[Term, Term | Ratio] = {}
         self._defined: dict[Term, Term] = {}  # only of the terms that may be undefined
-        self._bitwise = BitwiseForms()
+        self._bitwise = BitwiseForms(expand=expand_bits)
 
     def add(self, order: Iterable[Term]) -> None:
         """Lowers terms given as `walk` gives them."""
@@ -142,7 +142,7 @@ class Lowering:
         if op in _UNCHANGED:
             same = tuple(args) == term.args and not (a.op is b.op is Op.CONST)
             return term if same else build(op, *args)
-        if op in _BITWISE:
+        if op in BITWISE:
             return self._bitwise.lower(op, *args)
         match op:
             case Op.TRUNC_DIV:

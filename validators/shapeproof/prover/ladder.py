@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from shapeproof.claims import Claim, Range, Search, Verdict, show_point
 from shapeproof.errors import InputError, InternalError, TooLarge
-from shapeproof.mirror.lowering import Obligation, obligation
+from shapeproof.mirror.lowering import BITWISE, Obligation, obligation
 from shapeproof.mirror.z3_process import Z3Process
 from shapeproof.prover import points, solver
 from shapeproof.prover.cache import Cache, key_of
@@ -156,7 +156,10 @@ class Prover:
                 return _refuted(claim, "points", found), False
             if time.monotonic() > deadline:
                 return Outcome("unknown", "points", reason=WALL_CLOCK), False
-        if (rules := refutation_in_general(problem)) is not None:
+        rules = refutation_in_general(problem)
+        if rules is None and any(term.op in BITWISE for term in claim.subterms):
+            rules = refutation(obligation(claim, expand_bits=False))
+        if rules is not None:
             return Outcome("proved", "normal form", rules=rules), False
         return self._ask_z3(claim, problem, normal_form.residue()), False
 

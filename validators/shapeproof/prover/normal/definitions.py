@@ -26,7 +26,7 @@ MAX_BOUNDS = state("max_bounds", "max(a, b) >= a and max(a, b) >= b")
 POWER_BOUNDS = state("power_bounds", "p > e", when="b >= 2 and e >= 0")
 POWER_RANGE = state("power_range", "1 <= p <= q", when="b >= 1 and 0 <= e <= f")
 AND_BOUNDS = state("and_bounds", "0 <= r <= a", when="a >= 0")
-AND_OF_NEGATIVES = state("and_of_negatives", "a + b < r <= a", when="a < 0 and b < 0")
+AND_WITH_NEGATIVE = state("and_with_negative", "a + b < r <= a", when="b < 0")
 AND_WIDTH = state(  # c is a power of two
     "and_keeps_width",
     "-c <= r < c and a + b - r < c and -c <= a + b - 2 * r < c",
@@ -121,8 +121,9 @@ def _bounds_of_and(this: Poly, a: Poly, b: Poly, facts: Facts) -> list[Poly]:
     either = poly.subtract(poly.add(a, b), this)
     differing = poly.subtract(either, this)
     bounds = [poly.subtract(arg, this) for arg in (a, b) if applies(AND_BOUNDS, facts.natural(arg))]
-    if applies(AND_OF_NEGATIVES, facts.sign(a) < 0 and facts.sign(b) < 0):
-        bounds += [poly.subtract(a, this), poly.subtract(b, this), poly.complement(either)]
+    for one, other in ((a, b), (b, a)):
+        if applies(AND_WITH_NEGATIVE, facts.sign(other) < 0):
+            bounds += [poly.subtract(one, this), poly.complement(either)]
     if width := _width((a, b), facts):
         below = (poly.complement(either), poly.complement(differing), differing)
         bounds += [poly.shifted(p, width) for p in below]

@@ -59,6 +59,11 @@ def _last_resorts(case: Case, polys: list[Poly], present: list[int]) -> Iterator
     exponents = {
         n for number in present if table[number].op is Op.POWER for n in poly.atoms_of(table[number].args[1])
     }
+    for operand in (
+        arg for number in present if table[number].op is Op.BIT_AND for arg in table[number].args
+    ):
+        if not facts.natural(operand) and not facts.sign(operand):
+            yield ON_CONDITION, [formulas.natural(operand), formulas.natural(poly.complement(operand))]
     finite = []
     for number in present:
         low, high = facts.interval(poly.of_atom(number))
