@@ -104,7 +104,7 @@ class Case:
                 break
 
     def _revisit(self) -> None:
-        """Newer facts may break an old inequality, or simplify the definition of an atom that was replaced."""
+        """Newer facts may break an old inequality, or simplify the definition of a replaced atom."""
         facts, rewriter = self.facts, self.rewriter
         for kind, body in self.absorbed:
             if kind == NATURAL and (facts.interval(dict(body))[1] or 0) < 0:
