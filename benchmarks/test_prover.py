@@ -71,8 +71,13 @@ def unrelated_assumptions(count):
 
 @pytest.mark.parametrize("family", [long_sum, unrelated_assumptions])
 def test_ten_times_the_size(benchmark, family):
+    def best(record):
+        rounds = 3 if family is long_sum else 1  # the other takes a minute
+        tries = [timed(lambda r: Prover().check(from_record(r)), record) for _ in range(rounds)]
+        return min(tries, key=lambda result: result[1])
+
     def run():
-        return [timed(lambda r: Prover().check(from_record(r)), family(count)) for count in (300, 3000)]
+        return [best(family(count)) for count in (300, 3000)]
 
     (small, fast), (large, slow) = benchmark.pedantic(run, rounds=1)
     benchmark.extra_info.update(ratio=round(slow / fast, 1), seconds=round(slow, 2))
