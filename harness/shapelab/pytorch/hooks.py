@@ -28,7 +28,7 @@ class Hook:
     on every call, so they only gather references.
 
     Unless `watch` takes `*args`, its parameters must be named as the function's are, `self` and `cls`
-    aside. That is how a release that changed the function is noticed.
+    aside; it may have more, for later releases. That is how a changed function is noticed.
     """
 
     module: str
@@ -85,7 +85,8 @@ def _why_moved(hook: Hook) -> str:
     if wanted is None:
         return ""
     found = _parameters(inspect.unwrap(getattr(function, "__func__", function)))
-    if found is None or found == wanted or (found[:1] in (("self",), ("cls",)) and found[1:] == wanted[1:]):
+    first = 1 if found and found[0] in ("self", "cls") else 0
+    if found is None or found[first:] == wanted[first : len(found)]:
         return ""
     return f"now takes {', '.join(found)}"
 

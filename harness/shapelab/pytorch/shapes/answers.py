@@ -11,7 +11,7 @@ from shapelab.pytorch.decisions import Decision, Obligation, as_written, same_va
 from shapelab.pytorch.hooks import Finish, Hook
 from shapelab.pytorch.knowledge import NOTHING_KNOWN, Knowledge, knowledge_of, symbols_of
 from shapelab.pytorch.scripts import SYMBOLIC_SHAPES, Reproduction, Script
-from shapelab.pytorch.shapes.rewrites import consults_facts
+from shapelab.pytorch.shapes.rewrites import consults_facts, rewriting
 
 _LARGEST_OBLIVIOUS_SIZE = 2**48
 
@@ -128,6 +128,15 @@ def _evaluate_static(
     return _answering("_maybe_evaluate_static", expr, knowledge_of(env), size_oblivious, axioms, var_to_range)
 
 
+def _simplify(
+    env: Any, expr: Any, size_oblivious: bool = False, axioms: Any = None, var_to_range: Any = None
+) -> Finish:
+    """From torch 2.14, a static question hands its own axioms and ranges on to `simplify`."""
+    if axioms is None and var_to_range is None:
+        return rewriting("", "simplify", expr, size_oblivious, known=knowledge_of(env))
+    return _answering("simplify", expr, knowledge_of(env), size_oblivious, axioms, var_to_range)
+
+
 def _fast_comparison(env: Any, expr: Any) -> Finish:
     return _answering("_maybe_fast_eval_comparison", expr, knowledge_of(env).without_facts)
 
@@ -154,6 +163,7 @@ def _implications(env: Any, e: Any) -> Finish:
 
 
 HOOKS = (
+    Hook(SYMBOLIC_SHAPES, "ShapeEnv.simplify", "simplification", _simplify),
     Hook(SYMBOLIC_SHAPES, "ShapeEnv._maybe_evaluate_static", "static answer", _evaluate_static),
     Hook(SYMBOLIC_SHAPES, "ShapeEnv._maybe_fast_eval_comparison", "static answer", _fast_comparison),
     Hook(SYMBOLIC_SHAPES, "ShapeEnv.get_implications", "implication", _implications),

@@ -69,7 +69,7 @@ def _has_max(expr: Any) -> bool:
     return isinstance(expr, Max) or any(map(_has_max, expr.args))
 
 
-def _rewriting(
+def rewriting(
     module: str, function: str, expr: Any, *others: Any, known: Knowledge = NOTHING_KNOWN
 ) -> Finish:
     def finish(result: Any) -> Decision | None:
@@ -81,32 +81,28 @@ def _rewriting(
 
 
 def _safe_expand(r: Any) -> Finish:
-    return _rewriting(SYMBOLIC_SHAPES, "safe_expand", r)
+    return rewriting(SYMBOLIC_SHAPES, "safe_expand", r)
 
 
 def _canonicalize(expr: Any) -> Finish:
-    return _rewriting(SYMBOLIC_SHAPES, "canonicalize_bool_expr", expr)
+    return rewriting(SYMBOLIC_SHAPES, "canonicalize_bool_expr", expr)
 
 
 def _canonicalize_relation(expr: Any) -> Finish:
-    return _rewriting(SYMBOLIC_SHAPES, "_canonicalize_bool_expr_impl", expr)
+    return rewriting(SYMBOLIC_SHAPES, "_canonicalize_bool_expr_impl", expr)
 
 
 def _try_solve(expr: Any, thing: Any, trials: int = 5, floordiv_inequality: bool = True) -> Finish:
-    finish = _rewriting(_SOLVE, "try_solve", expr, thing, trials, floordiv_inequality)
+    finish = rewriting(_SOLVE, "try_solve", expr, thing, trials, floordiv_inequality)
     return lambda solved: finish(solved and solved[0])
 
 
 def _isolate(e: Any, thing: Any, floordiv_inequality: bool) -> Finish:
-    return _rewriting(_SOLVE, "_try_isolate_lhs", e, thing, floordiv_inequality)
+    return rewriting(_SOLVE, "_try_isolate_lhs", e, thing, floordiv_inequality)
 
 
 def _replace(env: Any, expr: Any) -> Finish:
-    return _rewriting("", "replace", expr, known=knowledge_of(env))
-
-
-def _simplify(env: Any, expr: Any, size_oblivious: bool = False) -> Finish:
-    return _rewriting("", "simplify", expr, size_oblivious, known=knowledge_of(env))
+    return rewriting("", "replace", expr, known=knowledge_of(env))
 
 
 HOOKS = (
@@ -114,7 +110,6 @@ HOOKS = (
     Hook(SYMBOLIC_SHAPES, "canonicalize_bool_expr", "canonical form", _canonicalize),
     Hook(_SOLVE, "try_solve", "solution", _try_solve),
     Hook(SYMBOLIC_SHAPES, "ShapeEnv.replace", "replacement", _replace),
-    Hook(SYMBOLIC_SHAPES, "ShapeEnv.simplify", "simplification", _simplify),
 )
 DETAIL_HOOKS = (
     Hook(SYMBOLIC_SHAPES, "_canonicalize_bool_expr_impl", "canonical form", _canonicalize_relation),
