@@ -20,8 +20,7 @@ from shapelab.pytorch.scripts import Reproduction, Script
 from shapelab.pytorch.shapes.flags import flags_within
 from shapelab.pytorch.statements import Point, Statement, state
 from shapeproof import Prover
-from shapeproof.bridge import Untranslatable
-from shapeproof.semantics import TooLarge
+from shapeproof.errors import TooLarge, Untranslatable
 
 
 @dataclass(frozen=True, eq=False)

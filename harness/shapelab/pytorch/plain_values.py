@@ -2,7 +2,6 @@
 
 import math
 import operator
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -14,7 +13,7 @@ def is_dense(*numbers: int) -> int:
     return int(all(packed) or (rank == 1 and numbers[0] < 2))
 
 
-MEANING: dict[str, Callable[..., Any]] = {
+MEANING: dict[str, Any] = {
     name: meaning
     for names, meaning in {
         "Add": lambda *terms: sum(terms),

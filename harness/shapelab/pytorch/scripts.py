@@ -167,7 +167,7 @@ class Script:
             flags = "".join(f", {flag}={truth}" for flag, truth in atom._assumptions_orig.items())
             return self.define(atom.name, f"sympy.Symbol({atom.name!r}{flags})")
         if atom in (int_oo, -int_oo):
-            return "-" * (atom != int_oo) + self.imported("torch.utils._sympy.numbers", "int_oo")
+            return ("" if atom == int_oo else "-") + self.imported("torch.utils._sympy.numbers", "int_oo")
         if atom.is_Float:
             return f"sympy.Float({float(atom)!r})"
         return f"sympy.{sympy.srepr(atom)}"

@@ -57,7 +57,7 @@ def _arguments_left(variables: Mapping[str, Any]) -> Any:
     return as_written(variables["cls"], *settled) if settled else None
 
 
-def _watch(function: type, *arguments: Any, **options: Any) -> Finish | None:
+def _watch(function: Any, *arguments: Any, **options: Any) -> Finish | None:
     # Range analysis does arithmetic on infinite ends. The range that it arrives at is the claim.
     if not options.get("evaluate", True) or not _NOT_NUMBERS.isdisjoint(arguments):
         return None

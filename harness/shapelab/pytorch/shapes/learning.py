@@ -1,6 +1,6 @@
 """What a ShapeEnv concludes from a new fact: narrower ranges, replacements and divisibility."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,11 +83,12 @@ def _set_replacement(env: Any, a: Any, tgt: Any, msg: str) -> Finish | None:
     return _learning("_set_replacement", env, sympy.Eq(a, tgt, evaluate=False), a, tgt, msg)
 
 
+_WATCHES: dict[str, Callable[..., Finish | None]] = {
+    "_maybe_guard_rel": _guard_relation,
+    "_refine_ranges": _refine_ranges,
+    "_set_replacement": _set_replacement,
+}
 HOOKS = tuple(
     Hook(SYMBOLIC_SHAPES, f"ShapeEnv.{method}", "refinement", watch, changes_state=True)
-    for method, watch in [
-        ("_maybe_guard_rel", _guard_relation),
-        ("_refine_ranges", _refine_ranges),
-        ("_set_replacement", _set_replacement),
-    ]
+    for method, watch in _WATCHES.items()
 )
