@@ -54,7 +54,12 @@ def test_a_night_from_fuzz_through_replay_and_baseline_to_fixed(plant, tmp_path)
 def test_the_same_command_goes_on_after_a_signal(plant, tmp_path, stop):
     arguments = [*FUZZ, "--programs", "200", "--out", str(tmp_path)]
     with subprocess.Popen(
-        [*COMMAND, *arguments], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True
+        [*COMMAND, *arguments],
+        stderr=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        text=True,
+        # A background job inherits an ignored SIGINT; a terminal's job does not.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as first:
         next(line for line in first.stderr if "claims" in line)
         first.send_signal(stop)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -61,7 +62,10 @@ def test_an_unknown_mode_is_refused():
         s.ShapeEnv(validate=True)
 
 
-def test_nesting_past_the_limit_is_a_named_error():
+def test_nesting_past_the_limit_is_a_named_error(request):
+    # Other libraries in the test process raise Python's limit.
+    request.addfinalizer(partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+    sys.setrecursionlimit(1000)
     env = s.ShapeEnv("off")
     k = env.integer("k", 3)
     with pytest.raises(s.LimitError):
