@@ -1,5 +1,6 @@
 """A printer's decision: this text computes this expression."""
 
+import copy
 import inspect
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -121,10 +122,15 @@ class Printing(Decision):
         return [self.expr]
 
     def parts(self) -> Iterator["Printing"]:
+        printer = self.printer
+        if hasattr(printer, "print_source"):
+            # A guard printer asks Dynamo for each symbol's source, and Dynamo is gone by now.
+            printer = copy.copy(printer)
+            printer._print_Symbol = dict(self.spellings).__getitem__
         for part in dict.fromkeys(sympy.postorder_traversal(self.expr)):
             if part is not self.expr and not part.is_Symbol and isinstance(part, sympy.Expr | sympy.Rel):
                 try:
-                    yield replace(self, expr=part, text=self.printer._print(part))
+                    yield replace(self, expr=part, text=printer._print(part))
                 except (AttributeError, NotImplementedError):  # it needs the kernel that it was printing for
                     continue
 
