@@ -7,12 +7,10 @@ from fractions import Fraction
 
 from shapeproof.errors import TooLarge
 from shapeproof.parsing import ATOM, CONDITIONAL, MAX_LENGTH, NEGATION, POWER, PRECEDENCE, PRODUCT, SUM, UNARY
-from shapeproof.terms import Number, Op, Term, neg
+from shapeproof.terms import COMPARISONS, Number, Op, Term, neg
 
 # Text, or a term with the least precedence that it may have there without brackets.
 _Piece = str | tuple[Term, int]
-
-_COMPARISONS = {Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE}
 
 
 def show(term: Term) -> str:
@@ -78,7 +76,7 @@ def _layout(term: Term) -> tuple[int, list[_Piece]]:
             return SUM, [(args[0], SUM), *[piece for arg in args[1:] for piece in _addend(arg)]]
     if op.value in PRECEDENCE:
         precedence = PRECEDENCE[op.value]
-        first = (args[0], precedence + (op in _COMPARISONS))
+        first = (args[0], precedence + (op in COMPARISONS))
         return precedence, [first, *_each_after(f" {op.value} ", args[1:], precedence + 1)]
     name = Op.ROUND.value if op is Op.ROUND_DIGITS else op.value
     return ATOM, [f"{name}(", (args[0], 0), *_each_after(", ", args[1:], 0), ")"]

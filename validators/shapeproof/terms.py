@@ -78,6 +78,9 @@ class Op(enum.Enum):
     __hash__ = object.__hash__  # Enum's own is written in Python, and every term lookup pays for it
 
 
+COMPARISONS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE})
+
+
 class Term:
     """A node of an expression. Equal terms are one object, so `==` and hashing cost nothing."""
 
@@ -418,6 +421,20 @@ def walk(*roots: Term) -> list[Term]:
                 return list(order)
             finished, pending = stack.pop()
             order[finished] = None
+
+
+def conjuncts(*conditions: Term) -> list[Term]:
+    """The conditions with every `and` taken apart: each once, from left to right, and without `True`."""
+    seen, found, pending = {TRUE}, [], list(reversed(conditions))
+    while pending:
+        condition = pending.pop()
+        if condition not in seen:
+            seen.add(condition)
+            if condition.op is Op.AND:
+                pending += reversed(condition.args)
+            else:
+                found.append(condition)
+    return found
 
 
 def variables(*roots: Term) -> list[str]:

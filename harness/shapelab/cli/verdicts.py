@@ -11,10 +11,9 @@ from shapeproof.claims import Claim, Verdict, show_point
 from shapeproof.printing import abbreviate, show_number
 from shapeproof.semantics import TOO_LARGE, values_at
 from shapeproof.statements import STATEMENTS
-from shapeproof.terms import TRUE, Op, Term
+from shapeproof.terms import COMPARISONS, TRUE, Op, Term
 
 _COLOURS = {"proved": "green", "refuted": "red", "unknown": "yellow"}
-_RELATIONS = {Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE}
 _MAX_SHOWN = 12
 
 
@@ -56,7 +55,7 @@ def _refutation(claim: Claim, verdict: Verdict, *, stated: bool) -> list[str]:
     lines = [f"assume  {abbreviate(fact)}" for fact in claim.assume[:_MAX_SHOWN]]
     if claim.kind == "implies" and claim.after is TRUE:
         lines += [] if stated else [f"claim   {abbreviate(claim.before)}"]
-        sides = claim.before.args if claim.before.op in _RELATIONS else (claim.before,)
+        sides = claim.before.args if claim.before.op in COMPARISONS else (claim.before,)
         shown = [(abbreviate(side, 60), side) for side in sides if side.op is not Op.CONST or len(sides) == 1]
     else:
         after = abbreviate(claim.after) if isinstance(claim.after, Term) else json.dumps(claim.after)

@@ -13,14 +13,13 @@ from typing import Any, TypeAlias
 from shapelab.tensors.arithmetic import Size, every, some
 from shapeproof import terms
 from shapeproof.semantics import apply
-from shapeproof.terms import Op, Term
+from shapeproof.terms import COMPARISONS, Op, Term
 
 Interval: TypeAlias = tuple[float, float]
 _Sum: TypeAlias = dict[tuple[Term, ...], int]  # a coefficient for each product of atoms
 
 ANYTHING: Interval = (-math.inf, math.inf)
 _MOST_PRODUCTS = 64
-_COMPARISONS = (Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE)
 
 
 class Tidier:
@@ -76,7 +75,7 @@ class Tidier:
                 return (every if term.op is Op.AND else some)(dict.fromkeys(args))
             case Op.IF if args[1] == args[2]:
                 return args[1]
-            case op if op in _COMPARISONS:
+            case op if op in COMPARISONS:
                 return self._compare(op, *args)
         return terms.BUILDERS[term.op](*args)
 

@@ -9,9 +9,8 @@ from typing import Any
 
 from shapeproof.claims import Range, within
 from shapeproof.semantics import TOO_LARGE, values_at
-from shapeproof.terms import TRUE, Number, Op, Sort, Term, walk
+from shapeproof.terms import COMPARISONS, Number, Op, Sort, Term, conjuncts, walk
 
-_COMPARISONS = {Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE}
 _PASSES = 3
 _STEPS = (1, 8, 4096)  # a quotient is flat over a short step
 _FARTHEST = 2**1000
@@ -20,7 +19,7 @@ _MAX_WORK = 300_000
 
 class Steering:
     def __init__(self, facts: Sequence[Term], ranges: Mapping[str, Range], chance: random.Random) -> None:
-        self._facts = _conjuncts(facts)
+        self._facts = conjuncts(*facts)
         self._ranges = ranges
         self._random = chance
         self._orders: dict[Term, list[Term]] = {}
@@ -90,7 +89,7 @@ class Steering:
         return [round(meeting) + offset for offset in (0, 1, -1, 2, -2)]
 
     def _gap(self, comparison: Term, point: Mapping[str, Number]) -> int | Fraction | None:
-        if comparison.op not in _COMPARISONS:
+        if comparison.op not in COMPARISONS:
             return None
         values = self._values(comparison, point)
         left, right = (values[side] for side in comparison.args)
@@ -101,16 +100,3 @@ class Steering:
             if isinstance(left, int) and isinstance(right, int)
             else Fraction(left) - Fraction(right)
         )
-
-
-def _conjuncts(facts: Sequence[Term]) -> list[Term]:
-    seen, found, pending = {TRUE}, [], list(reversed(facts))
-    while pending:
-        fact = pending.pop()
-        if fact not in seen:
-            seen.add(fact)
-            if fact.op is Op.AND:
-                pending += reversed(fact.args)
-            else:
-                found.append(fact)
-    return found

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from shapeproof.mirror.lowering import Obligation
 from shapeproof.prover.normal import splits
 from shapeproof.prover.normal.cases import Case, start
@@ -11,7 +9,7 @@ from shapeproof.prover.normal.formulas import Formula
 from shapeproof.prover.normal.generalizing import generalized
 from shapeproof.prover.normal.residue import residue
 from shapeproof.prover.normal.trail import Contradiction, GiveUp, Trail
-from shapeproof.terms import Op, Term, walk
+from shapeproof.terms import Term, conjuncts, walk
 
 # Budgets count steps of a few microseconds, never seconds, so that a verdict repeats.
 _BUDGET = 30_000
@@ -49,7 +47,7 @@ class NormalForm:
         root = self._root
         assert root is not None
         try:
-            for condition in _conjuncts(self._problem.conditions):
+            for condition in conjuncts(*self._problem.conditions):
                 root.assume(root.rewriter.read(condition))
             root.settle()
         except Contradiction:
@@ -88,15 +86,3 @@ class NormalForm:
             except Contradiction:
                 continue
         return True
-
-
-def _conjuncts(conditions: list[Term]) -> Iterator[Term]:
-    seen, pending = set(), conditions[::-1]
-    while pending:
-        condition = pending.pop()
-        if condition not in seen:
-            seen.add(condition)
-            if condition.op is Op.AND:
-                pending += reversed(condition.args)
-            else:
-                yield condition
