@@ -4,8 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from shapelab.campaign.executors import open_executor
 from shapelab.campaign.exploration import Exploration
 from shapelab.campaign.ledger import open_ledger
+from shapelab.campaign.runner import Plan, run_campaign
+from shapelab.campaign.settings import Settings
 from shapelab.campaign.store import open_store
 from shapeproof import InputError
 from toy_campaigns import campaign
@@ -39,7 +42,16 @@ def test_the_next_night_shrinks_no_known_fault_and_starts_from_the_corpus(plant,
             exploration.untried_findings.append(finding.program)
             shard = exploration.next_shard(seconds=1)
             assert shard.old_finding == finding.program
+            assert {shard.recipe(index).improvised for index in shard.indices} == {False, True}
             assert shard.parents and all(parent in ledger.corpus("toy") for parent in shard.parents.values())
+
+
+def test_each_target_runs_a_program_even_if_loading_took_all_the_time(plant, tmp_path):
+    plant()
+    with open_store(tmp_path, create=True) as store, open_executor(Settings(), jobs=1) as executor:
+        run = run_campaign(Plan(("toy", "sympy"), seconds=0.01, seed=1), store, executor)
+    assert run.tally.programs == 2
+    assert all(run.cursors.values())
 
 
 def test_an_interrupted_run_goes_on_with_its_seed_and_its_leads(plant, tmp_path):

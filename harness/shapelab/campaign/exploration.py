@@ -12,6 +12,7 @@ from shapelab.programs import Program
 SHARD_SIZE = 32
 _MUTANT_SHARE = 0.2
 _LITERAL_SHARE = 0.25  # of the others
+_IMPROVISED_SHARE = 0.35  # of the others too; they cost half as much
 
 
 class Exploration:
@@ -32,6 +33,10 @@ class Exploration:
     def has_more(self) -> bool:
         return self._quota is None or self._next < self._quota
 
+    @property
+    def untried(self) -> bool:
+        return self._next == 0
+
     def next_shard(self, seconds: float) -> Shard:
         seed, end = self._ledger.run.seed, self._next + SHARD_SIZE
         indices = range(self._next, end if self._quota is None else min(end, self._quota))
@@ -48,9 +53,9 @@ class Exploration:
             index: random.choice(groups) for index in indices if groups and random.random() < _LITERAL_SHARE
         }
         old = self.untried_findings.pop() if self.untried_findings else None
-        return Shard(
-            self.target, seed, indices, seconds, True, parents, literals, old, self._experience.avoid()
-        )
+        improvised = frozenset(index for index in indices if random.random() < _IMPROVISED_SHARE)
+        avoid = self._experience.avoid()
+        return Shard(self.target, seed, indices, seconds, True, parents, literals, old, avoid, improvised)
 
     def in_order(self, shard: Shard, result: ShardResult) -> Iterator[ShardResult]:
         """Take one result; record and yield those that are now next in the seed's order.

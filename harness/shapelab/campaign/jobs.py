@@ -33,23 +33,25 @@ _WATCHDOG_GRACE = 1.0
 class Recipe:
     """How to make a program: number `index` of a seed, or a mutant of `parent`, or `parent` as it is.
 
-    With `literals`, a program of the seed takes its constants from among them.
+    With `literals`, a program of the seed takes its constants from among them. An `improvised` one is
+    written to no plan.
     """
 
     seed: int | None = None
     index: int = 0
     parent: Program | None = None
     literals: tuple[int, ...] = ()
+    improvised: bool = False
 
     def make(self, target: Target) -> Program:
         from shapelab.programs.drawing import draw  # only a worker needs hypothesis
 
         if self.parent is None:
-            program = draw(target.dialect, self.seed or 0, self.index)
-            if not self.literals:
-                return program
-            random = Random(f"literals {self.seed}/{self.index}")
-            return with_constants(program, self.literals, target.dialect, random)
+            dialect, random = target.dialect, Random(f"variant {self.seed}/{self.index}")
+            program = (
+                dialect.improvise(random) if self.improvised else draw(dialect, self.seed or 0, self.index)
+            )
+            return with_constants(program, self.literals, dialect, random) if self.literals else program
         if self.seed is None:
             return self.parent
         if target.dialect.problem(self.parent):  # stored under an older version of the dialect

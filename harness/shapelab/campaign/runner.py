@@ -73,7 +73,7 @@ class _Campaign:
 
     def run(self) -> None:
         self._watch(self._run, self._sample(), None)
-        self._submit(first=True)
+        self._submit()
         while self._pending:
             done, _ = wait(self._pending, _TICK_SECONDS, FIRST_COMPLETED)
             finished = [(self._pending.pop(future), future.result()) for future in done]
@@ -96,18 +96,20 @@ class _Campaign:
         programs = self._plan.programs
         return None if programs is None else len(range(position, programs, len(self._plan.targets)))
 
-    def _submit(self, first: bool = False) -> None:
-        """A fresh run tries at least one program, however long its targets took to load."""
+    def _submit(self) -> None:
+        """Each target gets at least one program, however long the targets took to load."""
         limit = math.inf if self._plan.seconds is None else self._plan.seconds
         left = limit - (time.monotonic() - self._started)
         for _ in range(self._executor.slots() - len(self._pending)):
-            unfinished = [exploration for exploration in self._explorations.values() if exploration.has_more]
+            due = [
+                each for each in self._explorations.values() if each.has_more and (left > 0 or each.untried)
+            ]
             if self._leads:
                 lead = self._leads.popleft()
                 seconds = max(1.0, min(SHRINK_SECONDS, limit * _SHRINK_SHARE, left / 2))
                 self._pending[self._executor.submit(follow_lead, lead, seconds)] = lead
-            elif unfinished and (left > 0 or (first and not self._run.tally.programs)):
-                shard = min(unfinished, key=lambda exploration: exploration.seconds).next_shard(left)
+            elif due:
+                shard = min(due, key=lambda exploration: exploration.seconds).next_shard(left)
                 self._pending[self._executor.submit(run_shard, shard)] = shard
 
     def _take_shard(self, shard: Shard, arrived: ShardResult) -> None:

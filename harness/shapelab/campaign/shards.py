@@ -35,6 +35,11 @@ class Shard:
     literals: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # and these take other constants
     old_finding: Program | None = None  # to try on sibling operators
     avoid: Mapping[str, float] = field(default_factory=dict)
+    improvised: frozenset[int] = frozenset()  # these indices are written to no plan
+
+    def recipe(self, index: int) -> Recipe:
+        parent, literals = self.parents.get(index), self.literals.get(index, ())
+        return Recipe(self.seed, index, parent, literals, index in self.improvised)
 
 
 @dataclass
@@ -64,10 +69,7 @@ class ShardResult:
 
 def run_shard(crew: Crew, shard: Shard) -> ShardResult:
     start, result = time.monotonic(), ShardResult()
-    recipes = deque(
-        Recipe(shard.seed, index, shard.parents.get(index), shard.literals.get(index, ()))
-        for index in shard.indices
-    )
+    recipes = deque(map(shard.recipe, shard.indices))
     if shard.old_finding:
         with suppress(WorkerLostError):
             recipes.extend(

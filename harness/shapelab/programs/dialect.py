@@ -33,6 +33,10 @@ class Dialect(ABC):
     def render(self, program: Program) -> str:
         """The program as readable Python."""
 
+    def improvise(self, random: Random) -> Program:
+        """A valid program that follows none of `generate`'s plans, and so has none of its blind spots."""
+        return self.generate(random)
+
     def takes_any_constant(self, op: str) -> bool:
         """Whether a step of this operator stays cheap to run with other, much larger numbers in it."""
         return False

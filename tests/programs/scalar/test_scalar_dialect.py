@@ -1,6 +1,7 @@
 import itertools
 import math
 from fractions import Fraction
+from random import Random
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -52,6 +53,22 @@ def test_the_printed_python_computes_what_the_interpreter_does(programs):
 def test_programs_are_valid_as_built(programs):
     assert {EVERYTHING.problem(each) for each in programs} == {None}
     assert {NARROW.problem(each) for each in sample(NARROW, 100)} == {None}
+
+
+@pytest.mark.parametrize("dialect", [EVERYTHING, NARROW, ScalarDialect(PYTHON - {"true_div"})])
+def test_improvised_programs_are_valid_and_use_every_operator(dialect):
+    programs = [dialect.improvise(Random(seed)) for seed in range(400)]
+    assert {dialect.problem(each) for each in programs} == {None}
+    assert {step.op for each in programs for step in each.steps} == dialect.operators
+
+
+def test_improvised_programs_nest_operators_that_planned_ones_do_not(programs):
+    def nestings(each):
+        made_by = {step.name: step.op for step in each.steps}
+        return {(step.op, made_by[name]) for step in each.steps for name in step.uses if name in made_by}
+
+    improvised = set().union(*(nestings(EVERYTHING.improvise(Random(seed))) for seed in range(len(programs))))
+    assert len(improvised - set().union(*map(nestings, programs))) > 100
 
 
 @settings(max_examples=40, phases=[Phase.generate], derandomize=True, database=None, deadline=None)

@@ -8,6 +8,7 @@ from shapelab.programs.dialect import Dialect
 from shapelab.programs.model import Input, InvalidProgramError, Program, Step, Value, bind
 from shapelab.programs.scalar import generation
 from shapelab.programs.scalar.builder import Builder
+from shapelab.programs.scalar.improvising import Improviser
 from shapelab.programs.scalar.interpreter import apply, input_range, interpret, sort_of
 from shapelab.programs.scalar.operators import ANSWERS, OPERATORS, PYTHON
 from shapelab.programs.scalar.rendering import RESERVED, render_plain
@@ -28,10 +29,18 @@ class ScalarDialect(Dialect):
     name: str = "scalar"
 
     def generate(self, random: Random) -> Program:
-        options = {key: random.choice(values) for key, values in self.settings.items()}
-        builder = Builder(Program(self.name, (), (), options), self.operators)
+        builder = self._empty(random)
         generation.Writer(builder, random, self.emphasis).write(self.input_kinds)
         return builder.program()
+
+    def improvise(self, random: Random) -> Program:
+        builder = self._empty(random)
+        Improviser(builder, random).write(self.input_kinds)
+        return builder.program()
+
+    def _empty(self, random: Random) -> Builder:
+        options = {key: random.choice(values) for key, values in self.settings.items()}
+        return Builder(Program(self.name, (), (), options), self.operators)
 
     def extend(self, program: Program, random: Random) -> Program:
         if not program.inputs or len(program.steps) > generation.MAX_STEPS:

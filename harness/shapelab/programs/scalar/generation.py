@@ -12,12 +12,11 @@ from typing import Any
 
 from shapelab.programs.scalar.builder import Builder, Operand
 from shapelab.programs.scalar.operators import OPERATORS
-from shapelab.programs.scalar.palette import choose_inputs, choose_palette, choose_style, weighted
+from shapelab.programs.scalar.palette import FLOATS, choose_inputs, choose_palette, choose_style, weighted
 
 MAX_STEPS = 40
 # In leaves. Past these an expression costs a target much, and shows little that its parts would not.
 _MAX_FACTOR_SIZE, _MAX_SUBJECT_SIZE = 5, 12
-_FLOATS = (0.5, 0.25, 0.75, 1.5, 2.0, 1.0, 0.1, 0.7, 1 / 3, -0.5, -1.0)
 _QUESTIONS = {"branch": 8, "static": 7, "bounds": 6, "simplify": 2, "specialize": 1, "check": 2}
 _SIZE_MAKERS = ("maximum", "maximum", "minimum", "floor_div", "mod")
 _RELATIONS = ("eq", "eq", "ne", "lt", "le", "gt", "ge")
@@ -242,7 +241,7 @@ class Writer:
         if not isinstance(number, str) or type(self._builder.value(number)) is int:
             return self._factor()
         for _ in range(self._pick((0, 0, 1, 1, 2))):
-            other = self._pick(_FLOATS) if is_float and self._chance(0.5) else self._partner(self._factor())
+            other = self._pick(FLOATS) if is_float and self._chance(0.5) else self._partner(self._factor())
             op = self._pick(self._supported("add", "sub", "mul", "mul", "true_div" if is_float else "ratio"))
             number = self._emit(op, number, other)
         if self._chance(0.15):
