@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from planted.causes import FALSE_ALARM, NO_SINGLE_CAUSE, TORCHS_OWN
-from planted.copying import plant
-from planted.faults import FAULTS
+from planted.copying import SETS, plant
 from shapelab.campaign.store import open_store
 
 SECONDS = os.environ.get("SHAPEPROOF_POWER_SECONDS")
@@ -20,11 +19,16 @@ TARGETS = ("torch", "inductor")
 pytestmark = pytest.mark.skipif(not SECONDS, reason="set SHAPEPROOF_POWER_SECONDS=600")
 
 
+@pytest.fixture(params=SETS)
+def faults(request):
+    return SETS[request.param]
+
+
 @pytest.fixture
-def on_the_copy(tmp_path):
+def on_the_copy(tmp_path, faults):
     """A function that runs a module with the faulty torch, and gives its last line of JSON."""
     pytest.importorskip("torch")
-    plant(tmp_path / "copy")
+    plant(tmp_path / "copy", faults)
     path = os.pathsep.join(map(str, (tmp_path / "copy", *sys.path)))
 
     def run(*arguments):
@@ -37,12 +41,12 @@ def on_the_copy(tmp_path):
     return run
 
 
-def record(benchmark, seconds_to, **figures):
-    benchmark.extra_info.update(figures, found=len(seconds_to), planted=len(FAULTS), seconds_to=seconds_to)
-    print("", *(f"{name:34}{seconds_to.get(name, 'missed')}" for name in FAULTS), figures, sep="\n")
+def record(benchmark, faults, seconds_to, **figures):
+    benchmark.extra_info.update(figures, found=len(seconds_to), planted=len(faults), seconds_to=seconds_to)
+    print("", *(f"{name:34}{seconds_to.get(name, 'missed')}" for name in faults), figures, sep="\n")
 
 
-def test_campaign(benchmark, tmp_path, on_the_copy):
+def test_campaign(benchmark, tmp_path, faults, on_the_copy):
     flags = [f"--target={name}" for name in TARGETS] + [
         "--seconds",
         SECONDS,
@@ -56,11 +60,12 @@ def test_campaign(benchmark, tmp_path, on_the_copy):
         [run] = store.runs()
         sightings = store.sightings(run.id)
     latest_first = reversed(sightings.items())
-    seconds_to = {causes[found]: round(met.seconds) for found, met in latest_first if causes[found] in FAULTS}
+    seconds_to = {causes[found]: round(met.seconds) for found, met in latest_first if causes[found] in faults}
     findings = Counter(causes.values())
     per_cause = (findings.total() - findings[TORCHS_OWN]) / max(1, len(seconds_to))
     record(
         benchmark,
+        faults,
         seconds_to,
         programs=run.tally.programs,
         processor_seconds=round(run.tally.total_seconds),
@@ -69,10 +74,10 @@ def test_campaign(benchmark, tmp_path, on_the_copy):
     )
     assert not findings[FALSE_ALARM] and not findings[NO_SINGLE_CAUSE]
     assert per_cause <= 1.5
-    assert len(seconds_to) >= 0.95 * len(FAULTS)
+    assert len(seconds_to) >= 0.95 * len(faults)
 
 
-def test_plain_random_fuzzer(benchmark, on_the_copy):
+def test_plain_random_fuzzer(benchmark, faults, on_the_copy):
     """One process a target, each with as many processor seconds as the campaign has on the clock."""
 
     def fuzz():
@@ -82,5 +87,5 @@ def test_plain_random_fuzzer(benchmark, on_the_copy):
     results = benchmark.pedantic(fuzz, rounds=1)
     latest_first = sorted(((s, name) for each in results for name, s in each["found"].items()), reverse=True)
     seconds_to = {name: round(seconds) for seconds, name in latest_first}
-    record(benchmark, seconds_to, programs=sum(each["programs"] for each in results))
+    record(benchmark, faults, seconds_to, programs=sum(each["programs"] for each in results))
     assert seconds_to, "a peer that finds nothing at all is broken"

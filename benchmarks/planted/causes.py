@@ -4,8 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from planted.copying import mend
-from planted.faults import FAULTS
+from planted.copying import mend, planted_faults
 from shapelab.campaign.isolation import script_shows_fault
 from shapelab.campaign.settings import Settings
 from shapelab.campaign.store import open_store
@@ -22,12 +21,13 @@ def cause_of(finding: Finding) -> str:
         mend(*mended)
         return script_shows_fault(finding.script, Settings())
 
+    faults = planted_faults()
     load_target(finding.target)  # once, so that each script's process is forked with torch imported
     if not shows():
         return FALSE_ALARM
-    if shows(*FAULTS):
+    if shows(*faults):
         return TORCHS_OWN
-    nearest_first = sorted(FAULTS, key=lambda name: FAULTS[name].function not in finding.site.function)
+    nearest_first = sorted(faults, key=lambda name: faults[name].function not in finding.site.function)
     return next((name for name in nearest_first if shows(name) is False), NO_SINGLE_CAUSE)
 
 

@@ -7,25 +7,35 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from planted.faults import FAULTS, Rule, Swap
+from planted.held_out import HELD_OUT
+
+SETS = {"tuning": FAULTS, "held-out": HELD_OUT}
 
 
-def plant(directory: Path) -> None:
+def plant(directory: Path, faults: dict[str, Swap | Rule]) -> None:
     """With `directory` first on the path, each fault is live until `mend` switches it off."""
     installed = Path(find_spec("torch").origin).parent
-    trees = {file: ast.parse((installed / file).read_bytes()) for file in {f.file for f in FAULTS.values()}}
-    for name, fault in FAULTS.items():
+    trees = {file: ast.parse((installed / file).read_bytes()) for file in {f.file for f in faults.values()}}
+    for name, fault in faults.items():
         function = reduce(_member, fault.function.split("."), trees[fault.file])
         # The number is text, or a campaign would take it for a constant that torch compares with.
-        _edit(function, fault, live=f"'{list(FAULTS).index(name)}' not in __import__('mended').NUMBERS")
+        _edit(function, fault, live=f"'{list(faults).index(name)}' not in __import__('mended').NUMBERS")
     _mirror(installed, directory / "torch", {installed / file: tree for file, tree in trees.items()})
-    (directory / "mended.py").write_text("NUMBERS = set()\n")
+    (directory / "mended.py").write_text(f"PLANTED = {list(faults)}\nNUMBERS = set()\n")
+
+
+def planted_faults() -> dict[str, Swap | Rule]:
+    """In a process that runs the copy: the faults that it has."""
+    import mended
+
+    return {name: (FAULTS | HELD_OUT)[name] for name in mended.PLANTED}
 
 
 def mend(*names: str) -> None:
     """In a process that runs the copy: switch these faults off, and all the others on."""
     import mended
 
-    mended.NUMBERS = {str(list(FAULTS).index(name)) for name in names}
+    mended.NUMBERS = {str(mended.PLANTED.index(name)) for name in names}
 
 
 def _member(scope: ast.AST, name: str) -> ast.AST:

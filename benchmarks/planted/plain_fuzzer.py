@@ -11,8 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from random import Random
 
-from planted.copying import mend
-from planted.faults import FAULTS
+from planted.copying import mend, planted_faults
 from shapelab.campaign.failures import run_target
 from shapelab.programs import Input, Program, Step
 from shapelab.programs.model import bind
@@ -84,7 +83,7 @@ def fuzz(target, budget):
         program = target.generate(random)
         wrong = goes_wrong(target, program)
         spent, programs = spent + time.process_time() - start, programs + 1
-        left = [name for name in FAULTS if name not in found]
+        left = [name for name in planted_faults() if name not in found]
         if wrong and not goes_wrong(target, program, *left):
             found |= {name: spent for name in left if not goes_wrong(target, program, name)}
     return {"programs": programs, "found": found}
