@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -29,7 +28,8 @@ from shapelab.targets.registry import load_target
 from toy_campaigns import plant  # noqa: F401
 
 THROUGHPUT_PROGRAMS = 240
-SCALING_SECONDS = 20
+SCALING_SECONDS = 60
+REAL_TARGETS = ("torch", "inductor", "sympy", "tinygrad", "jax", "torch-meta", "torch-gradual")
 SOAK_MINUTES = float(os.environ.get("SHAPEPROOF_SOAK_MINUTES", 0))
 
 
@@ -129,9 +129,11 @@ def resident_megabytes(pid):
     return total(pid) / 1024
 
 
-@pytest.mark.skipif(not SOAK_MINUTES, reason="set SHAPEPROOF_SOAK_MINUTES=30")
+@pytest.mark.skipif(not SOAK_MINUTES, reason="set SHAPEPROOF_SOAK_MINUTES=60")
 def test_memory_stays_flat(benchmark, tmp_path):
-    command = [Path(sys.executable).with_name("shapeproof"), "fuzz", "--jobs", "1", "--out", tmp_path]
+    """The campaign of docs/findings.md. Give pytest `--basetemp` to keep its store."""
+    command = [sys.executable, "-m", "shapelab.cli", "fuzz", "--seed=1", "--jobs=2", "--out", tmp_path]
+    command += [f"--target={name}" for name in REAL_TARGETS]
 
     def soak():
         readings = []
@@ -141,13 +143,14 @@ def test_memory_stays_flat(benchmark, tmp_path):
             while process.poll() is None:
                 readings.append(resident_megabytes(process.pid))
                 time.sleep(5)
+        assert process.returncode == 1  # these targets have faults
         return readings
 
     readings = once(benchmark, soak)
-    third = len(readings) // 3
-    peaks = [max(readings[part * third : (part + 1) * third]) for part in range(3)]
-    record(benchmark, first_third_mb=peaks[0], second_third_mb=peaks[1], last_third_mb=peaks[2])
-    assert peaks[2] <= 1.1 * peaks[1]
+    sixth = len(readings) // 6
+    peaks = [max(readings[part * sixth : (part + 1) * sixth]) for part in range(6)]
+    record(benchmark, **{f"peak_mb_in_sixth_{part}": peak for part, peak in enumerate(peaks, 1)})
+    assert max(peaks[3:]) <= 1.1 * max(peaks[:3])
 
 
 def test_triage_of_ten_thousand_findings(benchmark, tmp_path, plant):  # noqa: F811

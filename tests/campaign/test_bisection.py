@@ -13,6 +13,9 @@ from shapelab.campaign.bisection import Release, history
         ([False, False], ("never broken", None, None)),
         ([None, True], ("unknown", "1", None)),
         ([False, None], ("unknown", None, None)),
+        ([True, False, None], ("unknown", "0", None)),
+        ([True, None, True], ("unknown", "0", None)),
+        ([False, True, None], ("regressed", "1", "0")),
     ],
 )
 def test_a_history_tells_always_broken_from_regressed(broken, expected):

@@ -1,11 +1,14 @@
 """Whole campaigns, with worker processes and a store."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
+from scalar_programs import NESTED_DIVISION
 from shapelab.campaign.executors import open_executor
 from shapelab.campaign.exploration import Exploration
+from shapelab.campaign.jobs import problem
 from shapelab.campaign.ledger import open_ledger
 from shapelab.campaign.runner import Plan, run_campaign
 from shapelab.campaign.settings import Settings
@@ -92,6 +95,22 @@ def test_an_error_in_the_adapter_costs_only_its_programs(plant, tmp_path):
     assert "the adapter is broken" in run.tally.unknowns[0].reason
 
 
+def test_a_worker_with_another_version_of_the_target_is_refused(plant):
+    with open_executor(Settings(), jobs=1) as executor:
+        assert executor.pin_versions(["toy"])["toy"] == "1.0"
+        executor.crew.pinned["toy"] = "0.9"
+        with pytest.raises(InputError, match=r"toy 0\.9 and another has 1\.0"):
+            executor.crew.call("toy", problem, NESTED_DIVISION)
+
+
+def test_waiting_for_a_task_ends_when_no_worker_is_left():
+    def no_slots():
+        raise InputError("it has no workers")
+
+    with open_executor(Settings(), jobs=1) as executor, pytest.raises(InputError, match="no workers"):
+        replace(executor, slots=no_slots).result(Future())
+
+
 def test_dask_workers_with_disks_of_their_own_give_the_local_result_and_may_be_lost(plant, tmp_path):
     distributed = pytest.importorskip("distributed")
     from dask_cluster import two_workers_on_loopback
@@ -116,4 +135,4 @@ def test_dask_workers_with_disks_of_their_own_give_the_local_result_and_may_be_l
 def test_a_scheduler_that_is_not_an_address_is_bad_input(plant, tmp_path):
     pytest.importorskip("distributed")
     with pytest.raises(InputError, match="no Dask scheduler"):
-        campaign(tmp_path, scheduler="nonsense://127.0.0.1:1")
+        campaign(tmp_path, scheduler="nonsense://")

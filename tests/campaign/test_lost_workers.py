@@ -44,7 +44,7 @@ def test_a_hang_that_no_signal_reaches_is_still_ended(plant):
 
 def test_a_worker_killed_from_outside_is_replaced_and_blames_no_program(plant):
     with open_executor(SETTINGS, jobs=1) as executor:
-        executor.crew.call("toy", jobs.versions)
+        executor.pin_versions(["toy"])
         [worker] = crew._workers[executor.crew.name]
         os.kill(worker._process.pid, signal.SIGKILL)
         outcome = attempt(executor.crew, "toy", jobs.Recipe(parent=MOD_THREE))

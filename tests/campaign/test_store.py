@@ -53,6 +53,21 @@ def test_another_format_or_another_programs_database_is_refused_untouched(tmp_pa
     assert (tmp_path / FILE_NAME).read_bytes() == before
 
 
+def test_a_store_cut_to_nothing_is_not_an_empty_one(tmp_path):
+    (tmp_path / FILE_NAME).touch()
+    with pytest.raises(InputError, match="is empty"), open_store(tmp_path):
+        pass
+
+
+@pytest.mark.parametrize("record", ['{"target": "to', "[]", "{}"])
+def test_damage_inside_a_row_is_bad_input(tmp_path, record):
+    with open_store(tmp_path, create=True) as store:
+        store.save_finding(FINDING, run=1)
+        store.database.run("UPDATE findings SET record = ?", record)
+        with pytest.raises(InputError, match="damaged: a finding"):
+            store.findings()
+
+
 @pytest.mark.parametrize(("name", "cause"), [(FILE_NAME, "not a database"), ("other", "no findings store")])
 def test_what_is_not_a_store_is_bad_input(tmp_path, name, cause):
     (tmp_path / name).write_text("plain text " * 50)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from scalar_programs import NESTED_DIVISION
+from scalar_programs import NESTED_DIVISION, program
 from shapelab.campaign import triage as triaging
 from shapelab.campaign.baseline import add_to_baseline, read_baseline
 from shapelab.campaign.executors import open_executor
 from shapelab.campaign.exports import as_corpus, as_markdown, as_pytest
 from shapelab.campaign.settings import Settings
-from shapelab.campaign.store import open_store
+from shapelab.campaign.store import Stored, open_store
 from shapelab.campaign.trial import try_programs
 from shapelab.findings import Site
 from shapelab.targets.registry import load_target
@@ -72,15 +72,54 @@ def test_a_fault_that_shows_only_sometimes_is_flaky(finding, plant, tmp_path):
     assert statuses(stored_alone(tmp_path, sometimes)) == ["flaky"]
 
 
-def test_a_baseline_keeps_its_links_and_names_a_bad_line(finding, tmp_path):
+def test_a_crash_is_fixed_by_a_refusal_but_not_by_another_crash(plant, tmp_path):
+    plant("raise")
+    stored_alone(tmp_path, *try_programs(load_target("toy"), [program(("mod", "n", 3), n=5)]).findings)
+    plant("raise-another")
+    assert statuses(tmp_path) == ["unknown"]
+    plant("refuse")
+    assert statuses(tmp_path) == ["fixed"]
+
+
+def test_a_regression_stays_until_the_baseline_accepts_it_and_the_next_is_not_accepted(finding, tmp_path):
     path = tmp_path / "baseline.jsonl"
-    path.write_bytes(b'\xef\xbb\xbf{"finding": "old", "link": "https://example.com/1"}\r\n\r\n')
-    add_to_baseline(path, [finding], "https://example.com/2")
-    add_to_baseline(path, [finding])
-    assert {key: entry["link"][-1] for key, entry in read_baseline(path).items()} == {
-        "old": "1",
-        finding.id: "2",
-    }
+    with open_store(stored_alone(tmp_path, finding)) as store:
+
+        def status():
+            return triaging.status_of(store.findings()[0], 99, read_baseline(path))
+
+        for run in (1, 2):
+            add_to_baseline(path, store.findings())
+            assert status() == "known"
+            store.set_state(finding.id, "fixed", run)
+            store.save_finding(finding, run)
+            assert status() == "regressed"
+
+
+def test_a_fixed_fault_that_comes_back_by_degrees_has_regressed(finding, tmp_path, monkeypatch):
+    stored_alone(tmp_path, finding)
+    seen = []
+    for shown in ([False, False], [True, False], [True, True]):
+        monkeypatch.setattr(triaging, "recheck", lambda *_, shown=shown, **__: shown)
+        seen += statuses(tmp_path, {finding.id: {}})
+    assert seen == ["fixed", "flaky", "regressed"]
+
+
+def test_a_baseline_keeps_its_links_and_notes_and_names_a_bad_line(finding, tmp_path):
+    def links():
+        return {key: entry["link"][-1] for key, entry in read_baseline(tmp_path / "kept.jsonl").items()}
+
+    path, stored = tmp_path / "baseline.jsonl", [Stored(finding, 1, 1, 1, "open", None)]
+    path.symlink_to("kept.jsonl")
+    old = b'{"finding": "old", "link": "https://example.com/1", "summary": "a note"}'
+    path.write_bytes(b"\xef\xbb\xbf" + old + b"\r\n\r\n")
+    add_to_baseline(path, stored, "https://example.com/2")
+    add_to_baseline(path, stored, "https://example.com/3")
+    assert links() == {"old": "1", finding.id: "2"}
+    add_to_baseline(path, stored, "https://example.com/4", relink=True)
+    add_to_baseline(path, stored, relink=True)
+    assert links() == {"old": "1", finding.id: "4"}
+    assert "a note" in path.read_text()
     path.write_text(path.read_text() + '{"link": "x"}')
     with pytest.raises(InputError, match=r"baseline\.jsonl:3"):
         read_baseline(path)

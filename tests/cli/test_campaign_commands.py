@@ -134,6 +134,31 @@ def test_a_fixed_finding_that_no_script_shows_again_is_only_unknown(plant, tmp_p
     assert found and shapeproof(*flags).returncode == 3
 
 
+@pytest.mark.parametrize("fault", ["refuse-all", "adapter"])
+def test_a_night_that_checked_nothing_does_not_pass(plant, tmp_path, fault):
+    plant(fault)
+    (baseline := tmp_path / "baseline.jsonl").touch()
+    assert shapeproof(*FUZZ, "--programs", 5, "--out", tmp_path).returncode == 3
+    triaged = shapeproof("triage", tmp_path, "--baseline", baseline)
+    assert (triaged.returncode, "every program was refused" in triaged.stdout) == (3, True)
+    shapeproof("report", tmp_path)
+    assert 'type="unchecked"' in (tmp_path / "junit.xml").read_text()
+
+
+@pytest.mark.parametrize("command", ["replay", "bisect"])
+def test_a_saved_program_that_the_target_refuses_is_unknown(plant, tmp_path, command):
+    plant("refuse")
+    (path := tmp_path / "program.json").write_text(to_text(program(("mod", "n", 3), n=5)))
+    assert shapeproof(command, path, "--target", "toy").returncode == 3
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_no_room_for_the_output_is_a_plain_error():
+    with open("/dev/full", "w") as full:
+        ran = subprocess.run([*COMMAND, "prove", "x == x"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ran.returncode, ran.stderr) == (2, "error: a write failed: No space left on device\n")
+
+
 @pytest.mark.parametrize(
     "arguments",
     [["fuzz", "--target", "nothing"], ["fuzz", "--seconds", "nan"], ["triage", "."], ["replay", "missing"]],

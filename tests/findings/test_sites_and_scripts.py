@@ -70,12 +70,14 @@ def test_a_message_stays_a_comment():
         ("raise KeyError", True),
         ("os.abort()", True),
         ("time.sleep(60)", True),
-        ("raise ValueError", False),
+        ("raise ValueError", None),
+        ("raise IndexError", False),
         ("os.gone()", None),
         ("pass", False),
     ],
 )
 def test_a_crash_or_a_hang_runs_in_a_timed_child(statement, shown):
     seconds = 0.2 if "sleep" in statement else 30
-    text = timed_script(f"import os, time\ndef fault(): {statement}", "", Kind.CRASH, "KeyError", seconds, 0)
+    body = f"import os, time\ndef fault(): {statement}"
+    text = timed_script(body, "", Kind.CRASH, "KeyError", seconds, 0, refusals=["LookupError"])
     assert run_script(text)[0] is shown

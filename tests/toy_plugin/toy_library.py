@@ -44,6 +44,8 @@ def misbehave():
         raise NotImplementedError
     if planted("raise"):
         raise KeyError("three")
+    if planted("raise-another"):
+        raise ZeroDivisionError
     if planted("recursion"):
         misbehave()
     if planted("segfault"):

@@ -18,6 +18,11 @@ class ToyTarget(ScalarTarget):
     dialect = ScalarDialect(frozenset({"add", "sub", "mul", "lt", "floor_div", "mod"}), ("integer",))
     environment = ToyEnvironment
 
+    def run(self, program, trace):
+        if planted("refuse-all"):
+            raise NotImplementedError
+        super().run(program, trace)
+
     def site(self, replay, step):
         return Site(step.op, str(step.args[1]) if planted("one-site-a-constant") else "")
 

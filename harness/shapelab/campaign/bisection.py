@@ -128,9 +128,10 @@ def history(releases: Sequence[Release]) -> tuple[str, Release | None, Release |
     if not any(release.broken for release in ran):
         return "never broken" if len(ran) == len(releases) else "unknown", None, None
     if not ran[-1].broken:
-        return "fixed", next(release for release in ran if release.broken), None
+        first_bad = next(release for release in ran if release.broken)
+        return "fixed" if ran[-1] is releases[-1] else "unknown", first_bad, None
     good = [position for position, release in enumerate(ran) if not release.broken]
     if good:
         return "regressed", ran[good[-1] + 1], ran[good[-1]]
-    # An older release that could not be tried may have been good.
-    return "always broken" if ran[0] is releases[0] else "unknown", ran[0], None
+    # A release that could not be tried may have been good.
+    return "always broken" if len(ran) == len(releases) else "unknown", ran[0], None

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing import Pipe
@@ -36,7 +36,8 @@ class DismissedError(Exception):
 
 class _Worker:
     def __init__(self, target: str) -> None:
-        self.target, self.loaded, self.busy = target, False, True
+        self.target, self.busy = target, True
+        self.versions: dict[str, str] = {}  # known once it has loaded the target
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -75,26 +76,45 @@ class _Worker:
             self._process.wait()
 
 
+def require_same(pinned: Mapping[str, str], found: Mapping[str, str]) -> None:
+    for name, version in found.items():
+        if pinned.get(name, version) != version:
+            raise InputError(
+                f"one worker has {name} {pinned[name]} and another has {version}; install the same on all"
+            )
+
+
 _lock = threading.Lock()
 _workers: dict[str, list[_Worker] | None] = {}  # by crew; None once it is dismissed
 
 
 @dataclass(frozen=True)
 class Crew:
-    """A name for one command's workers, good on any machine. Workers start there as they are needed."""
+    """A name for one command's workers, good on any machine. Workers start there as they are needed.
+
+    A worker must have the `pinned` versions, or its answers would be put down to another release.
+    """
 
     settings: Settings
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    pinned: dict[str, str] = field(default_factory=dict, compare=False)
 
     def call(self, target: str, job: Callable[..., T], *args: object, seconds: float = 0) -> T:
         """`job(target, settings, *args)` in a worker. `seconds` is what it needs beyond one program."""
         patience = seconds + 60 + 4 * self.settings.time_limit + 30 * self.settings.timeout
         worker = self._loaded_worker(target)
         try:
+            require_same(self.pinned, worker.versions)
             result: T = worker.ask((job, args), patience)
         finally:
             worker.busy = False
         return result
+
+    def versions(self, target: str) -> dict[str, str]:
+        """Of the target and of the tools that judge it."""
+        worker = self._loaded_worker(target)
+        worker.busy = False
+        return worker.versions
 
     def dismiss(self) -> None:
         with _lock:
@@ -106,9 +126,7 @@ class Crew:
         for _ in range(3):
             worker = self._free_worker(target)
             try:
-                if not worker.loaded:
-                    worker.ask((target, self.settings), _LOADING_SECONDS)
-                    worker.loaded = True
+                worker.versions = worker.versions or worker.ask((target, self.settings), _LOADING_SECONDS)
                 return worker
             except WorkerLostError as error:
                 cause = error

@@ -52,11 +52,13 @@ def plain_errors(place: Path) -> Iterator[None]:
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, create: bool) -> None:
         self._path = path
         with plain_errors(path):
             self._connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
         if self._is_empty():
+            if not create:
+                raise InputError(f"{path}: the file is empty, and no findings store")
             with self.transaction():
                 if self._is_empty():  # another campaign may have got there first
                     for statement in _SCHEMA.split(";"):
@@ -82,6 +84,14 @@ class Database:
         finally:
             if self._connection.in_transaction:
                 self.run("ROLLBACK")
+
+    @contextmanager
+    def decoding(self, what: str) -> Iterator[None]:
+        """SQLite does not notice damage inside a row's text."""
+        try:
+            yield
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{self._path}: the store is damaged: {what} cannot be read ({error})") from None
 
     def close(self) -> None:
         self._connection.close()

@@ -77,7 +77,10 @@ def _finding(target: Target, program: Program, fault: Fault, settings: Settings)
     if fault.kind in FAILURES:
         # Half the limit, so that the script still fails on a faster machine.
         seconds = settings.time_limit / 2 if fault.kind == Kind.HANG else settings.time_limit * 6
-        text = timed_script(body, about, fault.kind, str(fault.detail), seconds, settings.memory_limit)
+        refusals = [refusal.__name__ for refusal in target.refusals]
+        text = timed_script(
+            body, about, fault.kind, str(fault.detail), seconds, settings.memory_limit, refusals
+        )
     else:
         text = script(body, about)
     claim = None

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from shapelab.campaign.crew import Crew
+from shapelab.campaign.crew import Crew, require_same
 from shapelab.campaign.settings import Settings
 from shapeproof import InputError
 
 T = TypeVar("T")
 _CONNECT_SECONDS = 15
 _NO_WORKER_SECONDS = 120
+_TICK_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,19 @@ class Executor:
         return self.pool.submit(task, self.crew, *args)
 
     def map(self, task: Callable[..., T], items: Iterable[Any]) -> Iterator[T]:
-        return (future.result() for future in [self.submit(task, item) for item in items])
+        return map(self.result, [self.submit(task, item) for item in items])
+
+    def result(self, future: futures.Future[T]) -> T:
+        while not futures.wait([future], _TICK_SECONDS).done:
+            self.slots()  # raises if a cluster is left with no worker
+        return future.result()
+
+    def pin_versions(self, targets: Iterable[str]) -> dict[str, str]:
+        """Loads the targets, and holds every later worker to the versions found. Gives all that are held."""
+        for found in self.map(Crew.versions, targets):
+            require_same(self.crew.pinned, found)
+            self.crew.pinned.update(found)
+        return dict(self.crew.pinned)
 
 
 @contextmanager

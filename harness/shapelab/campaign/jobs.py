@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from importlib import metadata
 from itertools import islice
 from random import Random
 
@@ -88,10 +87,11 @@ class Attempt:
     reached: Reached = field(default_factory=Reached)
     error: str | None = None  # why the program could not be run or judged
 
-
-def versions(target: Target, settings: Settings) -> dict[str, str]:
-    tools = {name: metadata.version(name) for name in ("shapeproof", "sympy", "z3-solver", "hypothesis")}
-    return tools | {target.name: target.version()}
+    @property
+    def was_judged(self) -> bool:
+        """Whether anything in the program was checked. An oracle checks one that has no claims."""
+        tally = self.tally
+        return bool(self.lead) or tally.claims > tally.count("unknown") or not (tally.refused or tally.claims)
 
 
 def problem(target: Target, settings: Settings, program: Program) -> str | None:

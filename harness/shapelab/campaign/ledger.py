@@ -43,8 +43,9 @@ class Ledger:
 
     def leads(self) -> list[Lead]:
         rows = self._execute("SELECT record FROM leads WHERE run = ? ORDER BY rowid", self.run.id)
-        leads = [json.loads(record) for (record,) in rows]
-        return [replace(Lead(**lead), program=records.from_record(lead["program"])) for lead in leads]
+        with self.store.database.decoding("a lead"):
+            leads = [json.loads(record) for (record,) in rows]
+            return [replace(Lead(**lead), program=records.from_record(lead["program"])) for lead in leads]
 
     def close_lead(self, finding: Finding) -> None:
         self._execute("DELETE FROM leads WHERE run = ? AND finding = ?", self.run.id, finding.id)
@@ -66,7 +67,8 @@ class Ledger:
 
     def corpus(self, target: str) -> list[Program]:
         rows = self._execute("SELECT program FROM corpus WHERE target = ? ORDER BY id", target)
-        return [records.from_text(text) for (text,) in rows]
+        with self.store.database.decoding("a program of the corpus"):
+            return [records.from_text(text) for (text,) in rows]
 
     def add_to_corpus(self, target: str, program: Program) -> None:
         self._execute("INSERT OR IGNORE INTO corpus VALUES (NULL, ?, ?)", target, records.to_text(program))

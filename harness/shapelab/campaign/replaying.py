@@ -12,7 +12,7 @@ from shapelab.campaign.json_lines import read_objects
 from shapelab.campaign.runner import SHRINK_SECONDS, unconfirmed
 from shapelab.campaign.shards import ask, attempt, follow_lead
 from shapelab.campaign.store import open_store
-from shapelab.campaign.tally import Tally
+from shapelab.campaign.tally import Tally, Unknowns
 from shapelab.findings import Finding
 from shapelab.findings.finding import FORMAT
 from shapelab.programs import InvalidProgramError, Program, records
@@ -86,7 +86,7 @@ def finding_file(path: Path) -> Path | None:
 
 
 def _saved(place: str, entry: dict[str, Any]) -> list[Saved]:
-    if "summary" in entry:
+    if "summary" in entry and entry.keys().isdisjoint({"program", "steps"}):
         return []
     program = entry.get("program", entry)
     if isinstance(program, str) and isinstance(entry.get("repro"), str):  # a line of `--json`
@@ -125,7 +125,11 @@ def assign_targets(crew: Crew, saved: Saved, chosen: Sequence[str]) -> list[Save
 
 def run_saved(crew: Crew, saved: Saved) -> jobs.Attempt:
     assert saved.target is not None
-    return attempt(crew, saved.target, jobs.Recipe(parent=saved.program))
+    outcome = attempt(crew, saved.target, jobs.Recipe(parent=saved.program))
+    if outcome.tally.refused and not outcome.lead:
+        reason = "the target refused a step, so it and the later ones were not checked"
+        outcome.tally.add_unknown("refused", Unknowns(saved.target, "a saved program", reason))
+    return outcome
 
 
 def replay(
@@ -134,13 +138,13 @@ def replay(
     """Each distinct finding, shrunk. Every program is checked for validity before any is run."""
     assigned = [executor.submit(assign_targets, one, targets) for one in saved]
     leads: dict[str, jobs.Lead] = {}
-    for outcome in executor.map(run_saved, [one for future in assigned for one in future.result()]):
+    for outcome in executor.map(run_saved, [one for future in assigned for one in executor.result(future)]):
         tally.add(outcome.tally)
         if lead := outcome.lead:
             leads.setdefault(lead.finding, lead)
     following = [(lead, executor.submit(follow_lead, lead, SHRINK_SECONDS)) for lead in leads.values()]
     for lead, future in following:
-        if finding := future.result():
+        if finding := executor.result(future):
             yield finding
         else:
             tally.add(unconfirmed(lead))

@@ -13,9 +13,9 @@ from shapelab.campaign.executors import Executor
 from shapelab.campaign.exploration import Exploration
 from shapelab.campaign.jobs import Lead
 from shapelab.campaign.ledger import Ledger, open_ledger
-from shapelab.campaign.shards import Shard, ShardResult, follow_lead, run_shard, target_versions
+from shapelab.campaign.shards import Shard, ShardResult, follow_lead, run_shard
 from shapelab.campaign.store import Run, Sample, Store
-from shapelab.campaign.tally import Tally, Unknowns
+from shapelab.campaign.tally import UNCHECKED, Tally, Unknowns
 from shapelab.findings import Finding
 from shapelab.programs import records
 
@@ -40,9 +40,7 @@ Watcher = Callable[[Run, Sample, Finding | None], None]
 def run_campaign(plan: Plan, store: Store, executor: Executor, watch: Watcher = lambda *_: None) -> Run:
     """`watch` is called about twice a second, and with each finding that is new or has come back."""
     started = time.monotonic()
-    versions: dict[str, str] = {}
-    for found in executor.map(target_versions, plan.targets):
-        versions |= found
+    versions = executor.pin_versions(plan.targets)
     command = json.dumps(asdict(plan) | asdict(executor.crew.settings), sort_keys=True)
     with open_ledger(store, command, plan.seed, versions, plan.targets) as ledger:
         _Campaign(plan, ledger, executor, watch, started - ledger.run.seconds).run()
@@ -89,6 +87,8 @@ class _Campaign:
         with self._ledger.entry():
             for lead in self._unconfirmed.values():
                 self._run.tally.add(unconfirmed(lead))
+            for target in self._run.tally.unchecked_targets:
+                self._run.tally.add_unknown("unchecked", Unknowns(target, "the whole run", UNCHECKED))
             self._ledger.add_sample(self._sample())
             self._ledger.finish()
 

@@ -81,6 +81,7 @@ def run_shard(crew: Crew, shard: Shard) -> ShardResult:
         traced = recipe.seed is not None and recipe.index % TRACE_EVERY == 0
         outcome = attempt(crew, shard.target, recipe, avoid, traced)
         result.add(outcome)
+        result.tally.judged[shard.target] += outcome.tally.programs and outcome.was_judged
         if shard.feedback and outcome.unmasked:
             recipes.append(Recipe(parent=outcome.unmasked))
         # The campaign should hear of a dear fault, and steer away, before it is met again.
@@ -127,7 +128,3 @@ def ask(crew: Crew, target: str, job: Callable[..., T], *args: object) -> T:
     with suppress(WorkerLostError):
         return crew.call(target, job, *args)
     return crew.call(target, job, *args)
-
-
-def target_versions(crew: Crew, target: str) -> dict[str, str]:
-    return ask(crew, target, jobs.versions)

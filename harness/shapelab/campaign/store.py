@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -13,7 +13,8 @@ from shapelab.campaign.tally import Tally
 from shapelab.findings import Finding
 from shapeproof import InputError
 
-State = Literal["open", "fixed", "regressed", "flaky"]
+# One that is relapsing was fixed, and now shows in some replays.
+State = Literal["open", "fixed", "regressed", "flaky", "relapsing"]
 
 
 @dataclass
@@ -70,19 +71,34 @@ class Store:
             "SELECT id, command, seed, started, versions, cursors, seconds, tally, finished"
             " FROM runs ORDER BY id"
         )
-        return [
-            Run(
-                *(number, command, int(seed), started, json.loads(versions), json.loads(cursors), seconds),
-                tally=Tally.from_record(json.loads(tally)),
-                finished=bool(finished),
-            )
-            for number, command, seed, started, versions, cursors, seconds, tally, finished in rows
-        ]
+        with self.database.decoding("a run"):
+            return [
+                Run(
+                    *(
+                        number,
+                        command,
+                        int(seed),
+                        started,
+                        json.loads(versions),
+                        json.loads(cursors),
+                        seconds,
+                    ),
+                    tally=Tally.from_record(json.loads(tally)),
+                    finished=bool(finished),
+                )
+                for number, command, seed, started, versions, cursors, seconds, tally, finished in rows
+            ]
 
     def latest_runs(self) -> dict[str, int]:
         """The latest run of each target."""
         rows = self.database.run("SELECT id, cursors FROM runs ORDER BY id")
-        return {target: number for number, cursors in rows for target in json.loads(cursors)}
+        with self.database.decoding("a run"):
+            return {target: number for number, cursors in rows for target in json.loads(cursors)}
+
+    def unchecked_targets(self) -> list[str]:
+        """Those of which their latest run checked nothing."""
+        latest = {target: run for run in self.runs() for target in run.cursors}
+        return [target for target, run in latest.items() if target in run.tally.unchecked_targets]
 
     def findings(self) -> list[Stored]:
         """In the order in which they were first stored."""
@@ -91,7 +107,8 @@ class Store:
             " changed_run FROM findings LEFT JOIN sightings ON finding = id"
             " GROUP BY id ORDER BY findings.rowid"
         )
-        return [Stored(Finding.from_record(json.loads(record)), *history) for record, *history in rows]
+        with self.database.decoding("a finding"):
+            return [Stored(Finding.from_record(json.loads(record)), *history) for record, *history in rows]
 
     def sightings(self, run: int) -> dict[str, Sighting]:
         """By finding, first met first."""
@@ -143,7 +160,7 @@ def open_store(directory: Path, create: bool = False) -> Iterator[Store]:
             raise InputError(
                 f"{directory}: there is no findings store here; `shapeproof fuzz --out` makes one"
             )
-    with closing(Database(directory / FILE_NAME)) as database:
+    with closing(Database(directory / FILE_NAME, create)) as database:
         yield Store(directory, database)
 
 
@@ -164,9 +181,13 @@ def write_whole(path: Path, text: str) -> None:
         if path.is_file() and path.read_bytes() == data:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.{os.getpid()}")
+        real = path.resolve()  # a link stays a link
+        partial = real.with_name(f".{real.name}.{os.getpid()}")
         try:
             partial.write_bytes(data)
-            partial.replace(path)
+            partial.replace(real)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
         finally:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):
+                partial.unlink()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+UNCHECKED = "every program was refused or could not be judged"
 _MAX_UNKNOWN_GROUPS = 200
 
 
@@ -29,6 +30,11 @@ class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)  # keyed "STATUS METHOD"
     statistics: Counter[str] = field(default_factory=Counter)
     unknowns: list[Unknowns] = field(default_factory=list)
+    judged: Counter[str] = field(default_factory=Counter)  # by target: programs of which anything was checked
+
+    @property
+    def unchecked_targets(self) -> list[str]:
+        return [target for target, programs in self.judged.items() if not programs]
 
     @property
     def claims(self) -> int:
@@ -48,6 +54,7 @@ class Tally:
         self.total_seconds += other.total_seconds
         self.verdicts.update(other.verdicts)
         self.statistics.update(other.statistics)
+        self.judged.update(other.judged)
         for unknown in other.unknowns:
             self._list(Unknowns(**vars(unknown)))
 
@@ -74,5 +81,6 @@ class Tally:
     def from_record(cls, record: Mapping[str, Any]) -> "Tally":
         tally = cls(**record)
         tally.verdicts, tally.statistics = Counter(tally.verdicts), Counter(tally.statistics)
+        tally.judged = Counter(tally.judged)
         tally.unknowns = [Unknowns(**group) for group in record.get("unknowns", ())]
         return tally

@@ -6,15 +6,23 @@ from functools import partial
 from typing import Literal
 
 from shapelab.campaign import jobs
-from shapelab.campaign.baseline import Baseline
+from shapelab.campaign.baseline import Baseline, accepts
 from shapelab.campaign.crew import Crew, WorkerLostError
 from shapelab.campaign.executors import Executor
-from shapelab.campaign.shards import ask, attempt, target_versions
+from shapelab.campaign.shards import ask, attempt
 from shapelab.campaign.store import State, Store, Stored
 from shapelab.findings import Finding, Kind
 from shapeproof import InputError
 
 Status = Literal["regressed", "new", "flaky", "unknown", "fixed", "known"]
+# What a state becomes when its fault shows every time.
+ONCE_MET: dict[State, State] = {
+    "open": "open",
+    "flaky": "open",
+    "fixed": "regressed",
+    "relapsing": "regressed",
+    "regressed": "regressed",
+}
 # Repeats expose a flaky finding. A large store gets fewer, so that its triage still ends in minutes.
 _MOST_REPLAYS, _REPLAYS_IN_ALL = 5, 3000
 
@@ -27,16 +35,19 @@ class Triaged:
 
 
 def status_of(stored: Stored, latest_run: int, baseline: Baseline | None = None) -> Status:
-    """From what the store holds. New means not in the baseline; without one, first met in the latest run."""
-    if stored.state in ("fixed", "flaky"):
-        return stored.state
-    if stored.state == "regressed" and (stored.changed_run or 0) >= latest_run:
-        return "regressed"
+    """From what the store holds. New means not in the baseline; without one, first met in the latest run.
+
+    Against a baseline, a regression stays one until it is fixed or the baseline accepts it.
+    """
+    if stored.state in ("fixed", "flaky", "relapsing"):
+        return "fixed" if stored.state == "fixed" else "flaky"
     if baseline is None:
+        if stored.state == "regressed" and (stored.changed_run or 0) >= latest_run:
+            return "regressed"
         return "new" if stored.first_run >= latest_run else "known"
-    if stored.finding.id not in baseline:
-        return "new"
-    return "regressed" if baseline[stored.finding.id].get("status") == "fixed" else "known"
+    if accepts(baseline, stored):
+        return "known"
+    return "regressed" if stored.state == "regressed" or stored.finding.id in baseline else "new"
 
 
 def triage(
@@ -47,7 +58,7 @@ def triage(
     missing = {}
     for target in dict.fromkeys(stored.finding.target for stored in findings):
         try:
-            executor.submit(target_versions, target).result()
+            executor.pin_versions([target])
         except InputError as error:
             missing[target] = str(error)
     runnable = [stored.finding for stored in findings if stored.finding.target not in missing]
@@ -61,15 +72,20 @@ def triage(
             continue
         run, state = latest.get(target, 0), _next_state(stored.state, outcome)
         if state != stored.state:
-            store.set_state(stored.finding.id, state, run)
-            stored = replace(stored, state=state, changed_run=run)
+            # A regression that flickers is still the one that a baseline may have accepted.
+            flickers = {state, stored.state} == {"regressed", "relapsing"}
+            since = stored.changed_run or 0 if flickers else run
+            store.set_state(stored.finding.id, state, since)
+            stored = replace(stored, state=state, changed_run=since)
         yield Triaged(stored, status_of(stored, run, baseline))
 
 
 def _next_state(state: State, shown: list[bool]) -> State:
-    if not all(shown):
-        return "flaky" if any(shown) else "fixed"
-    return "regressed" if state in ("fixed", "regressed") else "open"
+    if not any(shown):
+        return "fixed"
+    if all(shown):
+        return ONCE_MET[state]
+    return "flaky" if ONCE_MET[state] == "open" else "relapsing"
 
 
 def recheck(crew: Crew, finding: Finding, replays: int) -> list[bool] | str:

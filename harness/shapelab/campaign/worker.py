@@ -6,6 +6,7 @@ import resource
 import sys
 import traceback
 from contextlib import suppress
+from importlib import metadata
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -14,13 +15,15 @@ from shapeproof.errors import InputError, InternalError
 
 _MAX_GROWTH = 400 << 20  # a worker that has grown by more is replaced, whatever it was that grew
 _MAX_IDLE_SECONDS = 600
+_TOOLS = ("shapeproof", "sympy", "z3-solver", "hypothesis")
 
 
 def serve(connection: Connection) -> None:
-    """Answers each `(job, args)` with `(error, result, retiring)`, after one such answer for loading."""
+    """Answers each `(job, args)` with `(error, result, retiring)`, after one with the versions loaded."""
     name, settings = connection.recv()
     try:
         target = load_target(name)
+        versions = {tool: metadata.version(tool) for tool in _TOOLS} | {target.name: target.version()}
     except Exception as failure:
         cause = (
             failure if isinstance(failure, InputError) else f"the target {name!r} did not load: {failure!r}"
@@ -30,7 +33,7 @@ def serve(connection: Connection) -> None:
     gc.freeze()  # or each full collection walks everything that the target imported
     _limit_memory(settings.memory_limit)
     loaded = _peak_memory()
-    connection.send((None, None, False))
+    connection.send((None, versions, False))
     retiring = False
     while not retiring and connection.poll(_MAX_IDLE_SECONDS):
         job, args = connection.recv()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import os
 import pkgutil
 import sys
 import traceback
@@ -11,6 +13,8 @@ import typer
 
 from shapelab.cli import commands, options
 from shapeproof import InputError
+
+_OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(
     help="Prove a tensor compiler's size arithmetic right, or get a counterexample.",
@@ -30,7 +34,11 @@ def main() -> None:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(options.BAD_INPUT)
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _OUT_OF_ROOM:
+            print(f"error: {error.filename or 'a write failed'}: {error.strerror}", file=sys.stderr)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush would fail again
+            sys.exit(options.BAD_INPUT)
         traceback.print_exc()
         print("internal error: this is a fault in shapeproof, not in your input", file=sys.stderr)
         sys.exit(options.INTERNAL_ERROR)

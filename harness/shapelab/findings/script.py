@@ -7,6 +7,7 @@ None once it is gone. A script exits 1 and 0 for these, and 2 if it could not te
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from shapelab.findings.finding import Kind
@@ -40,7 +41,9 @@ def child(pipe):
         fault()
     except BaseException as error:
         traceback.print_exc()
-        pipe.send((type(error).__name__, str(error)[:200]))
+        names = [kind.__name__ for kind in type(error).__mro__]
+        refused = names[0] != ERROR and any(name in REFUSALS for name in names)
+        pipe.send(None if refused else (names[0], str(error)[:200]))
     else:
         pipe.send(None)
 
@@ -70,8 +73,8 @@ def fault_in_child():
         process.kill()
     if raised and raised[0] == ERROR:
         return "raised %s: %s" % raised
-    if raised and raised[0] in ("AttributeError", "ImportError", "ModuleNotFoundError", "TypeError"):
-        raise RuntimeError("this version of the target has another interface")
+    if raised:
+        raise RuntimeError("it raised another error, so there is no telling: %s: %s" % raised)
 """
 
 
@@ -82,12 +85,17 @@ def script(body: str, about: str = "") -> str:
     return f"{_HEADER.format(status=COULD_NOT_RUN)}\n{comment}\n{body.strip()}\n\n\n{_IN_PROCESS}"
 
 
-def timed_script(body: str, about: str, kind: str, error: str, seconds: float, memory: int) -> str:
+def timed_script(
+    body: str, about: str, kind: str, error: str, seconds: float, memory: int, refusals: Sequence[str] = ()
+) -> str:
     """A script for a crash, a hang or a want of memory.
 
     It runs `fault()` in a child, which must end within `seconds` and not raise the exception named `error`.
+    The fault is gone only if the child returns, or raises one of the target's `refusals`.
     """
+    error = MemoryError.__name__ if kind == Kind.MEMORY else error
     limits = f"ERROR = {error!r}\nTIME_LIMIT = {seconds!r}\nMEMORY_LIMIT = {memory * (kind == Kind.MEMORY)}"
+    limits += f"\nREFUSALS = {list(refusals)!r}"
     text = script(f"{body.strip()}\n\n\n{limits}\n\n{_IN_CHILD}", about)
     return text.replace(_IN_PROCESS, _IN_PROCESS.replace("fault()", "fault_in_child()"))
 

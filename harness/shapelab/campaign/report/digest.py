@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import get_args
 
-from shapelab.campaign.baseline import Baseline
+from shapelab.campaign.baseline import Baseline, accepts
 from shapelab.campaign.store import Run, Sample, Store, Stored
 from shapelab.campaign.tally import Tally
 from shapelab.campaign.triage import Status, status_of
@@ -63,7 +63,9 @@ def digest_of(store: Store, baseline: Baseline | None = None) -> Digest:
 def _entry(stored: Stored, latest_run: int, baseline: Baseline | None) -> Entry:
     status = status_of(stored, latest_run, baseline)
     listed = (baseline or {}).get(stored.finding.id, {})
-    return Entry(stored, status, listed.get("link") or "", bool(listed) and status in ("known", "flaky"))
+    return Entry(
+        stored, status, listed.get("link") or "", status != "fixed" and accepts(baseline or {}, stored)
+    )
 
 
 def _change(target: str, runs: list[Run], findings: list[Stored]) -> Change:

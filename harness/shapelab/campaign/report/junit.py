@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from shapelab.campaign.report.digest import Change, Digest, Entry
 from shapelab.campaign.report.text import visible
+from shapelab.campaign.tally import UNCHECKED
 
 
 def as_junit(digest: Digest) -> str:
@@ -35,6 +36,8 @@ def _run_case(change: Change) -> Element:
     case.set("time", f"{change.latest.seconds / len(change.latest.cursors):.3f}")
     if not change.latest.finished:
         SubElement(case, "skipped", message=f"run {change.latest.id} is not finished")
+    elif change.target in change.latest.tally.unchecked_targets:
+        SubElement(case, "failure", type="unchecked", message=UNCHECKED)
     return case
 
 

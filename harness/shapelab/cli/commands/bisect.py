@@ -116,5 +116,7 @@ def _across_versions(
     lines = [f"{states[r.broken]:14}{r.python}  {r.version or ''}  {r.detail}" for r in releases]
     ends = {"first_bad": first_bad, "last_good": last_good}
     named = [f"{key.replace('_', ' ')}: {r.python} {r.version or ''}".strip() for key, r in ends.items() if r]
+    if first_bad and last_good and releases.index(first_bad) > releases.index(last_good) + 1:
+        named.append("one between them that could not run may be the first")
     line = {"verdict": verdict, **{key: r and r.python for key, r in ends.items()}}
     return line | {"releases": [vars(r) for r in releases]}, "\n".join([*lines, "; ".join([verdict, *named])])

@@ -96,7 +96,8 @@ def _run_with_progress(plan: "Plan", store: "Store", executor: "Executor", as_js
 
 
 def _show_results(store: "Store", run: "Run", baseline: "Baseline | None", as_json: bool) -> int:
-    from shapelab.campaign.triage import status_of
+    from shapelab.campaign.baseline import regression_mark
+    from shapelab.campaign.triage import ONCE_MET, status_of
     from shapelab.cli.campaign_output import emit, say, show_totals
 
     # One that is still stored as fixed was met, but no script showed it: it is among the unknowns.
@@ -105,11 +106,11 @@ def _show_results(store: "Store", run: "Run", baseline: "Baseline | None", as_js
     alarming = False
     for identity, sighting in sightings.items():
         met = stored[identity]
-        status = status_of(replace(met, state="open") if met.state != "regressed" else met, run.id, baseline)
+        status = status_of(replace(met, state=ONCE_MET[met.state]), run.id, baseline)
         alarming |= baseline is None or status != "known"
         finding, script = met.finding, str(store.script_path(met.finding))
         if as_json:
-            emit(finding.json_line(script) | {"status": status, "hits": sighting.hits})
+            emit(finding.json_line(script) | {"status": status, "hits": sighting.hits} | regression_mark(met))
         else:
             about = (identity, finding.target, finding.kind, finding.site.function, f"x{sighting.hits}")
             say(f"{status:9} {'  '.join(about)}")

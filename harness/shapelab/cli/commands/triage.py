@@ -1,6 +1,5 @@
 """`shapeproof triage`"""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
@@ -31,7 +30,9 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Add the findings that are not fixed to this baseline."),
     ] = None,
-    link: Annotated[str, typer.Option(metavar="URL", help="The link to write with them.")] = "",
+    link: Annotated[
+        str, typer.Option(metavar="URL", help="The link for those that have none, or for --finding.")
+    ] = "",
     export: Annotated[
         Export | None, typer.Option(help="Print the findings in this form; replay nothing.")
     ] = None,
@@ -43,12 +44,13 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Replay a store's findings on what is installed now: new, known, fixed, regressed or flaky."""
-    from shapelab.campaign.baseline import add_to_baseline, read_baseline
+    from shapelab.campaign.baseline import accepts, add_to_baseline, read_baseline
     from shapelab.campaign.executors import open_executor
     from shapelab.campaign.settings import Settings
     from shapelab.campaign.store import open_store
+    from shapelab.campaign.tally import UNCHECKED
     from shapelab.campaign.triage import triage
-    from shapelab.cli.campaign_output import progress
+    from shapelab.cli.campaign_output import progress, say
 
     if link and not write_baseline:
         raise InputError("--link needs --write-baseline")
@@ -66,11 +68,15 @@ def command(
                 results.append(result)
                 show(len(results) / len(chosen), f"{len(results):,} of {len(chosen):,} findings replayed")
         _show(store, results, known or {}, as_json)
+        unchecked = [] if finding else store.unchecked_targets()
+    for target in unchecked:
+        say(f"unknown   {target}: in its latest run, {UNCHECKED}", aside=as_json)
     if write_baseline:
-        add_to_baseline(write_baseline, [r.stored.finding for r in results if r.status != "fixed"], link)
-    unlisted = {r.status for r in results if r.status != "flaky" or r.stored.finding.id not in (known or {})}
+        standing = [result.stored for result in results if result.status != "fixed"]
+        add_to_baseline(write_baseline, standing, link, relink=bool(finding))
+    unlisted = {r.status for r in results if r.status != "flaky" or not accepts(known or {}, r.stored)}
     alarming = {"new", "regressed"} if known is not None else {"new", "regressed", "known", "flaky"}
-    wrong, unknown = bool(alarming & unlisted), bool({"unknown", "flaky"} & unlisted)
+    wrong, unknown = bool(alarming & unlisted), bool({"unknown", "flaky"} & unlisted or unchecked)
     raise typer.Exit(options.exit_status(wrong=wrong, unknown=unknown))
 
 
@@ -92,7 +98,7 @@ def _export(chosen: Sequence["Stored"], form: str) -> int:
     from shapelab.cli.campaign_output import say
 
     findings = [stored.finding for stored in chosen]
-    sys.stdout.write(EXPORTS[form](findings))
+    print(EXPORTS[form](findings), end="", flush=True)
     for finding in findings:
         if form == "corpus" and not finding.claim:
             say(f"{finding.id} ({finding.kind}) has no claim; --export program gives its program", aside=True)
@@ -101,6 +107,7 @@ def _export(chosen: Sequence["Stored"], form: str) -> int:
 
 def _show(store: "Store", results: Sequence["Triaged"], baseline: "Baseline", as_json: bool) -> None:
     """What needs attention comes first."""
+    from shapelab.campaign.baseline import regression_mark
     from shapelab.campaign.triage import Status
     from shapelab.cli.campaign_output import emit, say
 
@@ -110,6 +117,7 @@ def _show(store: "Store", results: Sequence["Triaged"], baseline: "Baseline", as
         script, link = str(store.script_path(finding)), baseline.get(finding.id, {}).get("link")
         notes = {key: value for key, value in (("link", link), ("reason", result.reason)) if value}
         if as_json:
+            notes |= regression_mark(result.stored)
             emit({"finding": finding.id, "status": result.status} | finding.json_line(script) | notes)
         elif result.status in ("new", "regressed"):
             say(f"{result.status:9} {finding.describe(script)}\n")
