@@ -7,9 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from planted.faults import FAULTS, Rule, Swap
+from planted.harder import HARDER
 from planted.held_out import HELD_OUT
 
-SETS = {"tuning": FAULTS, "held-out": HELD_OUT}
+SETS = {"tuning": FAULTS, "harder": HARDER, "held-out": HELD_OUT}
 
 
 def plant(directory: Path, faults: dict[str, Swap | Rule]) -> None:
@@ -28,7 +29,7 @@ def planted_faults() -> dict[str, Swap | Rule]:
     """In a process that runs the copy: the faults that it has."""
     import mended
 
-    return {name: (FAULTS | HELD_OUT)[name] for name in mended.PLANTED}
+    return {name: (FAULTS | HARDER | HELD_OUT)[name] for name in mended.PLANTED}
 
 
 def mend(*names: str) -> None:

@@ -1,109 +1,109 @@
-"""Faults written without sight of the fuzzer, for an unbiased measure of its power."""
+"""A second set of faults written without sight of the fuzzer, for an unbiased measure of its power."""
 
 from planted.faults import FUNCTIONS, PRINTERS, RANGES, SHAPES, SIZEVARS, SOLVE, Rule, Swap
 
 # fmt: off
 HELD_OUT: dict[str, Swap | Rule] = {
     # Simplifier rules
-    "quotient-by-a-difference": Swap(
-        FUNCTIONS, "FloorDiv._eval_is_nonnegative", "q.is_nonnegative", "{} or q.is_Add"
+    "maximum-negative-if-one-is": Swap(FUNCTIONS, "Max._eval_is_negative", "fuzzy_and", "fuzzy_or"),
+    "remainder-signed-as-the-dividend": Swap(
+        FUNCTIONS, "PythonMod._eval_is_nonnegative", "self.args[1].is_positive",
+        "{} or (self.args[0].is_positive and not self.args[1].is_negative)",
     ),
-    "multiples-of-a-signed-term": Swap(
-        FUNCTIONS, "MinMaxBase._collapse_known_multiplicative_terms",
-        "a_term.is_nonnegative", "not a_term.is_nonpositive",
-    ),
-    "clamp-of-width-one": Swap(FUNCTIONS, "MinMaxBase._collapse_arguments", "a0 < T", "a0 <= T + 1"),
-    "quotient-of-the-last-remainder": Rule(
+    "offset-between-two-quotients": Rule(
         FUNCTIONS, "FloorDiv.eval",
-        "isinstance(base, (Mod, PythonMod)) and divisor.is_Integer and divisor > 1"
-        " and base.args[1] == divisor + 1",
-        "S.Zero",
+        "divisor.is_Integer and divisor > 1 and base.is_Add and len(base.args) == 2"
+        " and base.args[0].is_Integer and isinstance(base.args[1], FloorDiv)"
+        " and base.args[1].divisor.is_Integer and base.args[1].divisor > 1",
+        "FloorDiv(base.args[1].base + base.args[0], base.args[1].divisor * divisor)",
     ),
-    "halves-round-up": Rule(
-        FUNCTIONS, "RoundToInt.eval",
-        "isinstance(number, IntTrueDiv) and number.args[1].is_Integer and number.args[1] > 0",
-        "FloorDiv(2 * number.args[0] + number.args[1], 2 * number.args[1])",
+    "factor-cancelled-from-a-remainder": Rule(
+        FUNCTIONS, "Mod.eval",
+        "q.is_Integer and p.is_Mul and p.args[0].is_Integer and 2 < p.args[0] < q and q % p.args[0] == 0",
+        "Mod(p / p.args[0], q / p.args[0])",
     ),
-    "cofactor-of-another-base": Swap(SHAPES, "ShapeEnv.simplify", "base == base1", "True"),
+    "lone-term-loses-its-sign": Swap(
+        SHAPES, "_reduce_to_lowest_terms", "integer_coefficient(expr)",
+        "int(expr.args[0]) if expr.args[0].is_Integer and expr.args[0] < -2 else {}",
+    ),
+    "ceiling-by-a-signed-divisor": Rule(
+        FUNCTIONS, "CeilToInt.eval",
+        "isinstance(number, IntTrueDiv) and not number.args[1].is_nonnegative",
+        "FloorDiv(number.args[0] + number.args[1] - 1, number.args[1])",
+    ),
     # Range rules
-    "and-of-negatives": Swap(
-        RANGES, "SymPyValueRangeAnalysis.bitwise_and", "-(1 << int(-lower - 1).bit_length())", "lower"
+    "quotient-range-truncates": Swap(
+        RANGES, "SymPyValueRangeAnalysis.floordiv", "FloorDiv(x, y)",
+        "-FloorDiv(x, -y) if x.is_Integer and y.is_Integer and y < 0 < x else {}",
     ),
-    "range-of-one-period": Swap(
-        RANGES, "SymPyValueRangeAnalysis.mod",
-        "c_div(x.lower, y_val) == c_div(x.upper, y_val)",
-        "{} or (x.lower > 0 and x.upper == x.lower + y_val)",
+    "c-remainder-range-across-zero": Swap(
+        RANGES, "SymPyValueRangeAnalysis.python_mod", "x.lower >= 0",
+        "{} or (y.is_singleton() and 0 <= x.upper < y.lower - 1)",
     ),
-    "product-across-zero": Swap(
-        RANGES, "SymPyValueRangeAnalysis.mul",
-        "ValueRanges.coordinatewise_monotone_map(a, b, _keep_float(safe_mul))",
-        "ValueRanges({0}.lower, a.upper * b.upper)"
-        " if a.is_int and b.is_int and a.lower < 0 < a.upper and b.lower < 0 < b.upper else {0}",
+    "ratio-range-across-a-pole": Swap(
+        RANGES, "SymPyValueRangeAnalysis.int_truediv", "0 in b", "b.lower == 0 or b.upper == 0"
     ),
-    "ceiling-range-rounds": Swap(
-        RANGES, "SymPyValueRangeAnalysis.ceil_to_int",
-        "sympy.functions.elementary.integers.ceiling", "RoundToInt",
+    "mask-below-a-signed-operand": Swap(
+        RANGES, "SymPyValueRangeAnalysis.bitwise_and", "max(a.upper, b.upper)",
+        "max(0, min(a.upper, b.upper))",
     ),
     # Solving
-    "solved-through-a-negative-divisor": Swap(
-        SOLVE, "_try_isolate_lhs", "e.lhs.divisor.is_positive", "e.lhs.divisor.is_nonzero"
+    "zero-product-divided-through": Swap(SOLVE, "_try_isolate_lhs", "rhs.is_zero", "False"),
+    "only-the-positive-root": Rule(
+        SOLVE, "_try_isolate_lhs",
+        "isinstance(e, sympy.Rel) and e.lhs == thing**2 and e.rhs.is_Integer"
+        " and sympy.sqrt(e.rhs).is_Integer",
+        "type(e)(thing, sympy.sqrt(e.rhs))",
     ),
-    "at-least-a-negative-quotient": Swap(
-        SOLVE, "_try_isolate_lhs", "isinstance(e, sympy.Ge)", "{} and not e.rhs.is_negative"
+    "quotient-on-the-right-unmirrored": Swap(
+        SOLVE, "try_solve", "mirror(expr.rhs, expr.lhs)",
+        "type(expr)(expr.rhs, expr.lhs) if isinstance(expr.rhs, FloorDiv) and expr.lhs.is_Symbol else {}",
     ),
-    "wrong-end-of-a-maximum": Swap(
-        SHAPES, "ShapeEnv._refine_ranges",
-        "rhs_vr.upper - int(isinstance(r_expr, sympy.Lt))",
-        "max(lower, rhs_vr.lower) if rhs.has(Max) and rhs_vr.lower.is_Integer else {}",
-    ),
-    "either-taken-for-both": Swap(
-        SHAPES, "ShapeEnv._maybe_guard_rel", "isinstance(expr, sympy.And)",
-        "{} or (isinstance(expr, sympy.Or) and all(isinstance(arg, sympy.Eq) for arg in expr.args))",
+    "bound-by-a-product-substituted": Swap(
+        SHAPES, "ShapeEnv._maybe_guard_rel", "not isinstance(expr, sympy.Eq)",
+        "{} and not (isinstance(expr, (sympy.Le, sympy.Ge)) and len(free) == 3"
+        " and free[1] * free[2] in expr.args and free[0] in expr.args)",
     ),
     # Implications
-    "gap-between-floats": Swap(
-        SHAPES, "ShapeEnv.get_implications", "e.lhs.is_integer and e.rhs.is_integer", "True"
+    "nonzero-quotient-is-positive": Swap(
+        SHAPES, "ShapeEnv.get_implications", "add_expr(e)",
+        "({}, isinstance(e, sympy.Ne) and 0 in e.args and isinstance(e.lhs + e.rhs, FloorDiv)"
+        " and add_expr(sympy.Lt(0, e.lhs + e.rhs, evaluate=False)))",
     ),
-    "negated-bound-on-a-remainder": Swap(
-        SHAPES, "ShapeEnv.get_implications", "sympy.Not(expr)",
-        "sympy.Ge(*expr.args, evaluate=False)"
-        " if isinstance(e, sympy.Le) and isinstance(expr, sympy.Le) and expr.has(Mod, PythonMod)"
-        " and len(expr.free_symbols) > 1 else {}",
+    "never-just-below-a-maximum": Swap(
+        SHAPES, "ShapeEnv.get_implications", "sympy.Ne(e.lhs, e.rhs, evaluate=False)",
+        "sympy.Ne(e.lhs, e.rhs - 1, evaluate=False) if e.has(Max) and e.rhs.is_integer else {}",
     ),
     # Guard emission
-    "lost-negative-lower-bound": Swap(
-        SHAPES, "ShapeEnv.produce_guards_verbose", "r.lower not in (-sympy.oo, -int_oo)",
-        "{} and r.lower >= 0",
+    "one-guard-for-each-left-side": Swap(
+        SHAPES, "ShapeEnv.produce_guards_verbose", "expr in issued",
+        "{} or (expr.is_Relational and not expr.lhs.is_number"
+        " and any(type(seen) is type(expr) and seen.lhs == expr.lhs for seen in issued))",
     ),
-    "lost-derived-input": Swap(
-        SHAPES, "ShapeEnv.produce_guards_verbose", "input_guards.append((source, s))",
-        "None if s.is_Add and len(s.free_symbols) > 1 else {}",
+    "either-end-of-a-narrowed-range": Swap(
+        SHAPES, "ShapeEnv.produce_guards_verbose", "sympy.And(*bounds, evaluate=False)",
+        "sympy.Or(*bounds, evaluate=False) if len(bounds) == 2 and r.lower > 8 else {}",
     ),
     # Printers
-    "bare-xor-under-and": Swap(
-        PRINTERS, "ExprPrinter._print_BitwiseFn_bitwise_and",
-        "PRECEDENCE['BitwiseAnd']", "PRECEDENCE['BitwiseOr']",
+    "bare-product-in-a-power": Swap(
+        PRINTERS, "PythonPrinter._print_PowByNatural", "PRECEDENCE['Pow']", "PRECEDENCE['Add']"
     ),
-    "floor-printed-as-truncation": Rule(
-        PRINTERS, "PythonPrinter._print_FloorToInt",
-        "not expr.args[0].is_negative", "self._print_TruncToInt(expr)",
-    ),
-    "cpp-remainder-by-a-power-of-two": Rule(
-        PRINTERS, "CppPrinter._print_PythonMod",
-        "expr.args[1] in (8, 16, 32, 64)", "'(' + self._print_Mod(expr) + ')'",
+    "bare-or-under-and": Swap(PRINTERS, "PythonPrinter._print_And", "precedence(expr)", "PRECEDENCE['Xor']"),
+    "cpp-halves-away-from-zero": Rule(
+        PRINTERS, "CppPrinter._print_RoundToInt", "True", "'std::lround(' + self._print(expr.args[0]) + ')'"
     ),
     # Inductor's index rules
-    "negative-index-below-the-divisor": Swap(
-        SIZEVARS, "SizeVarAllocator._simplify_with_ranges",
-        "statically_known(base >= 0) and statically_known(base < divisor)",
-        "statically_known(base < divisor)",
+    "wide-stride-taken-as-aligned": Swap(
+        SIZEVARS, "SizeVarAllocator._simplify_with_ranges", "safe_gcd(m[rest], divisor)",
+        "divisor if divisor.is_Integer and m[rest].is_Mul and m[rest].as_coeff_Mul()[0] > divisor else {}",
     ),
-    "inner-divisor-forgotten": Swap(
-        SIZEVARS, "SizeVarAllocator._simplify_with_ranges", "d1 * divisor", "divisor"
+    "long-loop-one-short": Swap(
+        SIZEVARS, "SizeVarAllocator._simplify_with_ranges", "max(0, v - 1)", "{} - int(bool(v > 16))"
     ),
-    "joined-quotient-unscaled": Swap(
+    "joined-across-the-wrong-divisor": Swap(
         SIZEVARS, "_join_dimensions_cached",
-        "m1[scale] * FloorDiv(m1[base], m1[divisor])", "FloorDiv(m1[base], m1[divisor])",
+        "ModularIndexing(m1[base], m1[divisor] * m1[mod1], mod2)",
+        "ModularIndexing(m1[base], m1[mod1], mod2)",
     ),
 }
 # fmt: on

@@ -67,7 +67,6 @@ AWKWARD = sympy.Symbol("L['x'].size()[0]", integer=True, nonnegative=True)
         AWKWARD + sympy.Symbol("value", integer=True) + sympy.Symbol("a", positive=True) + a,
         sum(functions.FloorDiv(a + i * b, 101) ** 2 for i in range(30)),
     ],
-    ids=lambda expr: str(expr)[:30],
 )
 def test_a_script_rebuilds_exactly_the_expression(expr):
     script = Script(dict.fromkeys(expr.free_symbols, 1))

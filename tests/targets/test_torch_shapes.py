@@ -85,6 +85,19 @@ def test_a_real_fault_is_found_and_its_script_passes_once_it_is_mended(name):
         assert not findings(faulty)
 
 
+def test_two_faults_that_leave_by_one_return_are_two_findings():
+    def masking(**bounds):
+        steps = program(("bit_and", "n", -2), ("bounds", "v0"))
+        return replace(steps, inputs=(Input("n", "integer", -1, bounds),))
+
+    with edited(
+        RANGES, "SymPyValueRangeAnalysis.bitwise_and", "-(1 << int(-lower - 1).bit_length())", "lower"
+    ):
+        ([torchs_own], [planted]) = findings(masking()), findings(masking(low=-3, high=0))
+    assert torchs_own.site.statement.endswith("lower = 0")
+    assert planted.site.function == torchs_own.site.function and planted.id != torchs_own.id
+
+
 BELOW_SEVEN = sizes(("lt", "n", 7), ("branch", "v0"), n=5)
 UNBACKED_ABOVE = replace(
     program(("gt", "u", 3), ("check", "v0"), ("add", "u", -4), ("ge", "v2", 0), ("static", "v3")),

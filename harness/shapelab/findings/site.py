@@ -31,6 +31,19 @@ def site_in(filename: str, function: str, line: int) -> Site:
 
 
 @cache
+def variables_by_line(filename: str) -> dict[int, tuple[frozenset[str], frozenset[str]]]:
+    """For each line of an assignment or a return: the variables that it sets, and those that it returns."""
+    found = {}
+    for node in ast.walk(ast.parse("".join(linecache.getlines(filename)))):
+        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return):
+            names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+            stored = frozenset(name.id for name in names if isinstance(name.ctx, ast.Store))
+            returned = frozenset(name.id for name in names if isinstance(node, ast.Return))
+            found.update(dict.fromkeys(range(node.lineno, (node.end_lineno or 0) + 1), (stored, returned)))
+    return found
+
+
+@cache
 def short_path(filename: str) -> str:
     """The path from the top of its package: the same on every machine."""
     path = top = Path(filename)

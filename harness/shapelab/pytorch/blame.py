@@ -4,20 +4,18 @@ Caches hide most inner steps while torch runs. So the decision is made again, al
 by running the very script that a finding will carry.
 """
 
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from types import FrameType
 from typing import Any
 
 from shapelab.findings import Site
-from shapelab.findings.site import site_at
 from shapelab.pytorch.caches import start_afresh
 from shapelab.pytorch.decisions import Decision
 from shapelab.pytorch.hooks import Hook
 from shapelab.pytorch.recording import recording, unrecorded
-from shapelab.pytorch.scripts import Reproduction, Script
+from shapelab.pytorch.scripts import Script
 from shapelab.pytorch.shapes.flags import flags_within
+from shapelab.pytorch.statement_finder import StatementFinder
 from shapelab.pytorch.statements import Point, Statement, state
 from shapeproof import Prover
 from shapeproof.errors import InternalError, TooLarge, Untranslatable
@@ -69,7 +67,7 @@ def _ask_again(
     reproduction = refutation.decision.reproduce(statement.obligation, script)
     body = script.body(reproduction)
     namespace: dict[str, Any] = {"__name__": "repro"}
-    finder = _StatementFinder(statement.obligation.site or refutation.function, reproduction, namespace)
+    finder = StatementFinder(statement.obligation.site or refutation.function, reproduction, namespace)
     try:
         exec(compile(body, "<repro>", "exec"), namespace)  # our own text, written from live expressions
         start_afresh()
@@ -110,39 +108,3 @@ def _witness(statement: Statement, point: Mapping[Any, Any], prover: Prover) -> 
         same = {name: point[symbol] for name, symbol in statement.symbols.items()}
         return same if statement.claim.broken_at(same) else None
     return prover.check(statement.claim).witness  # torch renames symbols as it works
-
-
-class _StatementFinder:
-    """Follows the last outermost call of a function, to see which statement made its answer wrong."""
-
-    def __init__(self, function: str, reproduction: Reproduction, namespace: Mapping[str, Any]) -> None:
-        self.site = Site(function)
-        self._function, self._progress, self._namespace = function, reproduction.progress, namespace
-        self._line: int | None = None  # the line that last ran, while a call is being followed
-        self._settled = False
-
-    def watching(self, ask: Callable[[], Any]) -> Any:
-        outer = sys.gettrace()
-        sys.settrace(self._on_call)
-        try:
-            return ask()
-        finally:
-            sys.settrace(outer)
-
-    def _on_call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
-        if self._line is not None or not f".{frame.f_code.co_qualname}".endswith(f".{self._function}"):
-            return None
-        self._line, self._settled = frame.f_lineno, False
-        return self._on_step
-
-    def _on_step(self, frame: FrameType, event: str, _argument: Any) -> Any:
-        if not self._settled and self._line is not None and (event == "return" or self._is_wrong(frame)):
-            found = site_at(frame.f_code, self._line)
-            self.site, self._settled = Site(self._function, found.statement, found.file, found.line), True
-        self._line = None if event == "return" else frame.f_lineno
-        return self._on_step
-
-    def _is_wrong(self, frame: FrameType) -> bool:
-        so_far = self._progress(frame.f_locals) if self._progress else None
-        with unrecorded():
-            return so_far is not None and bool(self._namespace["complaint"](so_far))

@@ -27,6 +27,10 @@ def test_generated_programs_are_valid_and_use_every_operation(programs):
     assert {step.op for program in programs for step in program.steps} == OPERATIONS.keys()
 
 
+def test_improvised_programs_are_valid():
+    assert not any(DIALECT.problem(DIALECT.improvise(Random(seed))) for seed in range(200))
+
+
 def test_extending_keeps_a_program_valid(programs):
     random = Random(0)
     assert not any(DIALECT.problem(DIALECT.extend(program, random)) for program in programs[:100])

@@ -21,6 +21,9 @@ class IndexDialect(Dialect):
     def generate(self, random: Random) -> Program:
         return generation.generate(self.name, random)
 
+    def improvise(self, random: Random) -> Program:
+        return generation.improvise(self.name, random)
+
     def extend(self, program: Program, random: Random) -> Program:
         return generation.Writer(program, random).carry_on(1)
 

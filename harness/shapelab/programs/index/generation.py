@@ -24,9 +24,7 @@ _IMPOSSIBLE_AT_RANK = {1: ("select", "transpose"), MAX_RANK: ("expand", "unfold"
 
 def generate(dialect: str, random: Random) -> Program:
     """Some programs are chains of views. The others compute an index, and view it at most once."""
-    symbols = random.choice((0, 0, 0, 0, 1, 1, 2))
-    inputs = tuple(Input(f"s{k}", "size", random.randint(2, 12)) for k in range(symbols))
-    writer = Writer(Program(dialect, inputs, ()), random)
+    writer = _begin(dialect, random)
     if random.random() < 0.4:
         writer.begin_with_tensor(random.randint(1, 3))
         return writer.carry_on(random.randint(1, 4))
@@ -36,6 +34,19 @@ def generate(dialect: str, random: Random) -> Program:
         writer.begin_with_tensor(random.choice((1, 1, 2)))
         writer.carry_on(1, _GATHERS)
     return writer.carry_on(random.choice((0, 0, 1)))
+
+
+def improvise(dialect: str, random: Random) -> Program:
+    """A computed index under any one view, each kind as likely as another. Longer chains cost too much."""
+    writer = _begin(dialect, random)
+    writer.begin_with_formula()
+    return writer.carry_on(1, ("reshape", "transpose", *_OCCASIONAL))
+
+
+def _begin(dialect: str, random: Random) -> "Writer":
+    symbols = random.choice((0, 0, 0, 0, 1, 1, 2))
+    inputs = tuple(Input(f"s{k}", "size", random.randint(2, 12)) for k in range(symbols))
+    return Writer(Program(dialect, inputs, ()), random)
 
 
 class Writer:

@@ -11,6 +11,7 @@ from torch.utils._sympy import functions, interp, value_ranges
 from shapelab.pytorch.decisions import Decision, Obligation
 from shapelab.pytorch.hooks import Finish, Hook
 from shapelab.pytorch.knowledge import symbols_of
+from shapelab.pytorch.plain_values import value
 from shapelab.pytorch.scripts import VALUE_RANGES, Reproduction, Script
 
 _OUT_OF_RANGE = """\
@@ -51,7 +52,12 @@ class Bound(Decision):
         expr = script.define("expr", script.source(self.expr))
         ranges = script.ranges(dict(self.ranges))
         ask = f"return {script.imported(VALUE_RANGES, 'bound_sympy')}({expr}, {ranges})"
-        return Reproduction(ask, _OUT_OF_RANGE.format(expr=expr))
+
+        def broken_end(answer: Any) -> Any:
+            below = value(self.expr, dict(script.point)) < value(answer.lower, {})
+            return answer.lower if below else answer.upper
+
+        return Reproduction(ask, _OUT_OF_RANGE.format(expr=expr), wrong_part=broken_end)
 
     def parts(self) -> Iterator[Decision]:
         inside = [part for part in sympy.postorder_traversal(self.expr) if part is not self.expr]
