@@ -1,6 +1,10 @@
 import pytest
 
 from shapelab.symbolic import ConstraintViolationError, DeclarationError, Layout, MinMax, Relaxed, ShapeEnv
+from shapelab.symbolic.declarations import widest_declaration
+from shapelab.symbolic.ranges.interval import ValueRange
+from shapeproof.claims import Verdict
+from shapeproof.parsing import parse
 
 
 def violation(env):
@@ -89,3 +93,15 @@ def test_a_declaration_must_fit_the_example():
         env.size("n", 6, dim=MinMax(multiple_of=4))
     with pytest.raises(DeclarationError, match="differ"):
         env.declare_equal(env.size("n", 6), env.size("m", 7))
+
+
+def test_a_condition_that_the_prover_gives_up_on_is_tried_size_by_size():
+    asked = []
+
+    class GivesUp:
+        def check(self, claim):
+            asked.append(claim)
+            return Verdict("unknown", "z3", reason="out of time")
+
+    found = widest_declaration([parse("n < 12 and n > 4")], "n", 8, ValueRange(0, 100), GivesUp())
+    assert (found, len(asked)) == (MinMax(5, 11), 2)

@@ -85,6 +85,22 @@ def test_a_real_fault_is_found_and_its_script_passes_once_it_is_mended(name):
         assert not findings(faulty)
 
 
+SUM_OF_A_SPECIALIZED_SUM = sizes(("add", "m", "n"), ("specialize", "v0"), ("add", "v0", "m"), n=3, m=2)
+
+
+def test_a_fault_that_rests_on_a_nodes_own_marks_has_a_script():
+    [finding] = findings(SUM_OF_A_SPECIALIZED_SUM)
+    assert finding.site.function == "SymNode._add"
+    assert complaint_of(finding.script)
+
+
+def test_a_decision_that_does_not_repeat_alone_is_shown_by_its_whole_program(monkeypatch):
+    monkeypatch.setattr("shapelab.pytorch.shapes.operators._SUMMED", lambda node: False)
+    [finding] = findings(SUM_OF_A_SPECIALIZED_SUM)
+    assert finding.claim is None
+    assert complaint_of(finding.script)
+
+
 def test_two_faults_that_leave_by_one_return_are_two_findings():
     def masking(**bounds):
         steps = program(("bit_and", "n", -2), ("bounds", "v0"))
@@ -165,6 +181,7 @@ def test_a_planted_fault_is_blamed_on_its_own_function(site):
     with edited(*edit):
         (finding,) = findings(sound)
         assert finding.site.function == site
+        assert site != "MinMaxBase.__new__" or "_find_localzeros" in finding.site.statement
         assert complaint_of(finding.script)
     assert complaint_of(finding.script) is None
 

@@ -24,8 +24,7 @@ _HANG_SHRINK_SHARE = 0.1
 
 def first_fault(target: Target, program: Program, settings: Settings, quick: bool = False) -> Fault | None:
     examination = Examination(target, program, settings).run()
-    fault = next(examination.faults(quick), None)
-    return fault and examination.blame(fault)
+    return examination.culprit(examination.faults(quick))
 
 
 def distil(

@@ -130,8 +130,9 @@ def attempt(
             leads = (_lead(target, program, examination.blame(fault)) for fault in judged)
             outcome.lead = next((lead for lead in leads if lead.finding == wanted), None)
             return outcome
-        if faults := list(judged):
-            outcome.lead = _lead(target, program, examination.blame(faults[0]))
+        faults = list(judged)
+        if culprit := examination.culprit(faults):
+            outcome.lead = _lead(target, program, culprit)
     except InternalError:
         raise
     except Exception as error:

@@ -1,7 +1,7 @@
 """Runs one program on a target, has each of its decisions proved, and says what is to blame."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
@@ -59,6 +59,15 @@ class Examination:
         yield from weaker
         if self.failure:
             yield self.failure
+
+    def culprit(self, faults: Iterable[Fault]) -> Fault | None:
+        """The first, blamed. One that rests on state that its script lacks gives way to a later witness."""
+        first = None
+        for fault in map(self.blame, faults):
+            if not fault.doubtful:
+                return fault
+            first = first or fault
+        return first
 
     def blame(self, fault: Fault) -> Fault:
         if fault is self.failure:

@@ -45,8 +45,7 @@ def try_programs(
     start = time.process_time()
     for program in sample(target.dialect, programs, seed) if isinstance(programs, int) else programs:
         examination = Examination(target, program, settings).run()
-        faults = list(examination.faults())
-        fault = examination.blame(faults[0]) if faults else None
+        fault = examination.culprit(list(examination.faults()))
         trial.tally.add(examination.tally)
         trial.tally.total_seconds += time.process_time() - start
         if fault:

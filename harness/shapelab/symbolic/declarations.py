@@ -9,11 +9,12 @@ from sympy import divisors
 from shapelab.symbolic.errors import DeclarationError
 from shapelab.symbolic.ranges.interval import ValueRange, is_finite
 from shapeproof import Prover, terms
-from shapeproof.claims import Claim
+from shapeproof.claims import Claim, Verdict
 from shapeproof.semantics import evaluate
 from shapeproof.terms import Op, Term
 
 _MAX_PERIOD = 1 << 20
+_TRIED_ONE_BY_ONE = 256
 
 
 @dataclass(frozen=True)
@@ -59,21 +60,25 @@ def _reach(condition: Term, name: str, start: int, step: int, most: int | None, 
     """How many steps from `start` keep the condition true, up to `most`. None is without end."""
     stepped = terms.substitute(condition, {name: start + step * terms.var(name)})
 
-    def verdict(steps: int | None) -> tuple[bool, int | None]:
-        found = prover.check(Claim("implies", stepped, terms.TRUE, {name: (0, steps)}))
-        return bool(found), int(found.witness[name]) if found.witness else steps
+    def check(steps: int | None) -> Verdict:
+        return prover.check(Claim("implies", stepped, terms.TRUE, {name: (0, steps)}))
 
     if most == 0 or not evaluate(stepped, {name: 1}):
         return 0
-    holds, failing = verdict(most)
-    if holds:
+    verdict = check(most)
+    if verdict:
         return most
-    good, bad = 0, failing or _MAX_PERIOD
-    while bad - good > 1:
+    good, bad = 0, _MAX_PERIOD if most is None else most
+    while verdict.status != "unknown":
+        bad = int(verdict.witness[name]) if verdict.witness else bad
+        if bad - good <= 1:
+            return good
         middle = (good + bad) // 2
-        holds, failing = verdict(middle)
-        good, bad = (middle, bad) if holds else (good, failing or middle)
-    return good
+        verdict = check(middle)
+        good = middle if verdict else good
+    # Each further question would cost a timeout too, and a few sizes can be tried one by one.
+    last = min(bad, good + _TRIED_ONE_BY_ONE)
+    return next((steps for steps in range(good, last) if not evaluate(stepped, {name: steps + 1})), last)
 
 
 def widest_declaration(

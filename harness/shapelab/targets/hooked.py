@@ -63,6 +63,7 @@ class HookedTarget(Target):
             claim=statement.claim,
             witness=found.refutation.witness,
             detail=found,
+            doubtful=found.complaint is None,
         )
 
     def script(self, program: Program, fault: Fault) -> str:

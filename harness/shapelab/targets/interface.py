@@ -47,6 +47,7 @@ class Fault:
     witness: Mapping[str, Any] | None = None
     detail: Any = None
     program: Program | None = None  # filled in for `Target.blame`
+    doubtful: bool = False  # `Target.blame` could not show it again; another fault of the program goes first
 
 
 class Trace:

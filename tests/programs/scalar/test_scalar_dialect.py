@@ -50,6 +50,11 @@ def test_the_printed_python_computes_what_the_interpreter_does(programs):
         assert namespace["program"]() == interpret(each, each.example)
 
 
+def test_the_greater_of_a_ratio_and_an_integer_is_a_ratio_whichever_wins():
+    steps = ("ratio", "n", 2), ("maximum", "v0", 9), ("pow", "n", "v1")
+    assert "does not take these operands" in EVERYTHING.problem(program(*steps, n=3))
+
+
 def test_programs_are_valid_as_built(programs):
     assert {EVERYTHING.problem(each) for each in programs} == {None}
     assert {NARROW.problem(each) for each in sample(NARROW, 100)} == {None}

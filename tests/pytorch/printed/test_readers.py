@@ -162,7 +162,13 @@ def test_text_with_no_meaning_is_unreadable(read, text):
 
 @pytest.mark.parametrize(
     ("read", "text"),
-    [(read_triton, "a / b"), (read_cpp, "a % 2.0"), (read_cpp, "std::min(a, 1)"), (read_python, "abs(a, b)")],
+    [
+        (read_triton, "(a < b) * (4 if a < 0 else 5)"),
+        (read_triton, "a / b"),
+        (read_cpp, "a % 2.0"),
+        (read_cpp, "std::min(a, 1)"),
+        (read_python, "abs(a, b)"),
+    ],
 )
 def test_single_precision_and_ill_typed_code_are_unreadable(read, text):
     with pytest.raises(Unreadable):

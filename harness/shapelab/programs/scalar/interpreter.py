@@ -37,6 +37,8 @@ def apply(op: str, operands: Sequence[Any]) -> Any:
     if row.family == "power" and operands[1] > MAX_BITS:
         raise TooLargeError(f"{op} by {operands[1]}")
     value = row.value(*operands)
+    if row.family == "lattice" and Fraction in map(type, operands):
+        value = Fraction(value)  # or its sort would depend on which operand wins
     if not -math.ldexp(1, MAX_BITS) < value < math.ldexp(1, MAX_BITS):
         raise TooLargeError(f"{op} gives more than {MAX_BITS} bits")
     return value

@@ -81,7 +81,10 @@ def _binary(machine: Machine, operator: type[ast.AST], a: Value, b: Value) -> Va
     common = machine.common_type(a, b)
     if common is Type.BOOL and Type.LITERAL in (a.type, b.type):
         # An integer literal is of a higher kind than a truth value, and so does take part in promotion.
-        literal = evaluate((a if a.type is Type.LITERAL else b).term, {})
+        term = (a if a.type is Type.LITERAL else b).term
+        if any(part.op is terms.Op.VAR for part in terms.walk(term)):
+            raise Unreadable("the type of a literal depends on a condition")
+        literal = evaluate(term, {})
         own_type = Type.INT32 if literal is not None and abs(literal) < 2**31 else Type.INT64
         a, b = machine.convert(a, own_type), machine.convert(b, own_type)
     if operator in (ast.Add, ast.Sub, ast.Mult, ast.LShift):

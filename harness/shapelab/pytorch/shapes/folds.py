@@ -55,8 +55,9 @@ class Fold(Decision):
 
 def _arguments_left(variables: Mapping[str, Any]) -> Any:
     arguments = variables.get("args")
-    settled = isinstance(arguments, list | set | frozenset) and arguments
-    return as_written(variables["cls"], *settled) if settled else None
+    if not isinstance(arguments, list | set | frozenset) or not arguments:
+        return None
+    return as_written(variables["cls"], *arguments) if len(arguments) > 1 else next(iter(arguments))
 
 
 def _watch(function: Any, *arguments: Any, **options: Any) -> Finish | None:

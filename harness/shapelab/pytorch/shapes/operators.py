@@ -69,6 +69,7 @@ class Operation(Decision):
     pytype: type
     known: Knowledge
     result: Any
+    summed: tuple[bool, ...]  # which operands torch has marked as plain sums, to which it adds by a shortcut
 
     def obligations(self) -> Iterator[Obligation]:
         before, result = _MEANING[self.method](*self.arguments), sympy.sympify(self.result)
@@ -84,9 +85,12 @@ class Operation(Decision):
         node = script.imported(sym_node.__name__, "SymNode")
         no_hint = script.imported(sym_node.__name__, "_NO_HINT")
         names = []
-        for operand in self.operands():
+        for operand, summed in zip(self.operands(), self.summed, strict=True):
+            mark = ", optimized_summation=True" * summed
             pytype = self.pytype.__name__ if isinstance(operand, sympy.Expr) else "bool"
-            names.append(script.define("node", f"{node}({script.source(operand)}, env, {pytype}, {no_hint})"))
+            names.append(
+                script.define("node", f"{node}({script.source(operand)}, env, {pytype}, {no_hint}{mark})")
+            )
         call = f"{names[0]}._{self.method}({', '.join(names[1:])}).expr"
         return Reproduction(f"return {call}", complaint_about(obligation, script))
 
@@ -109,7 +113,7 @@ def _joined_by(connective: type, expr: Any) -> set[Any]:
 
 
 _operation = lru_cache(maxsize=1 << 16)(Operation)
-_EXPRESSION = attrgetter("expr")
+_EXPRESSION, _SUMMED = attrgetter("expr"), attrgetter("_optimized_summation")
 
 
 def _watch(method: str, *nodes: Any) -> Finish:
@@ -122,7 +126,7 @@ def _finish(method: str, nodes: tuple[Any, ...], result: Any) -> Decision:
     known = knowledge_of(nodes[0].shape_env) if method in _ASK_THE_ENVIRONMENT else NOTHING_KNOWN
     # While a graph is traced, `x * 1` is the node `x` itself, whose `_expr` has no replacements made.
     built = result.expr if result in nodes else result._expr
-    return _operation(method, arguments, nodes[-1].pytype, known, built)
+    return _operation(method, arguments, nodes[-1].pytype, known, built, tuple(map(_SUMMED, nodes)))
 
 
 HOOKS = tuple(
