@@ -186,6 +186,17 @@ def test_a_planted_fault_is_blamed_on_its_own_function(site):
     assert complaint_of(finding.script) is None
 
 
+def test_a_lost_guard_has_a_script_beside_an_assert_on_an_unbacked_value():
+    mixed = replace(
+        program(("mod", "n", 4), ("eq", "v0", 0), ("branch", "v1"), ("ne", "u", "n"), ("check", "v3")),
+        inputs=(Input("n", "size", 8), Input("u", "unbacked", 3)),
+    )
+    with edited(SHAPES, "ShapeEnv.produce_guards_verbose", "guard.expr, axioms=(),", "guard.expr,"):
+        (finding,) = findings(mixed)
+        assert finding.claim and complaint_of(finding.script)
+    assert complaint_of(finding.script) is None
+
+
 def test_a_guard_may_not_vouch_for_itself():
     parity = sizes(("mod", "n", 4), ("eq", "v0", 0), ("branch", "v1"), n=8)
     with edited(SHAPES, "ShapeEnv.produce_guards_verbose", "guard.expr, axioms=(),", "guard.expr,"):

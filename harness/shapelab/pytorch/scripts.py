@@ -132,8 +132,14 @@ class Script:
             self.add(f"env._add_divisible({self.source(remainder)})")
         for fact in self.about_the_point([*known.guards, *known.asserts]):
             name = self.define("fact", self.source(fact))
-            guard = f"{self.imported(SYMBOLIC_SHAPES, 'ShapeGuard')}({name}, env._get_sloc(), False)"
-            self.add(f"env.guards.append({guard})")
+            unbacked = sorted(symbols_of(fact) - known.hints.keys(), key=str)
+            if unbacked and fact in known.asserts:  # as a guard it could not be printed
+                check = f"{self.imported(SYMBOLIC_SHAPES, 'RuntimeAssert')}({name}, '', None)"
+                waits_for = self.source(unbacked[-1])
+                self.add(f"env.deferred_runtime_asserts.setdefault({waits_for}, []).append({check})")
+            else:
+                guard = f"{self.imported(SYMBOLIC_SHAPES, 'ShapeGuard')}({name}, env._get_sloc(), False)"
+                self.add(f"env.guards.append({guard})")
             self.add(f"env.axioms.update(env.get_implications(env.simplify({name})))")
 
     def about_the_point(self, exprs: Iterable[Any]) -> list[Any]:
