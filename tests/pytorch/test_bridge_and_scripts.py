@@ -73,3 +73,18 @@ def test_a_script_rebuilds_exactly_the_expression(expr):
     namespace = {}
     exec(script.body(Reproduction(f"return {script.source(expr)}", "return None")), namespace)
     assert namespace["ask"]() == expr
+
+
+@pytest.mark.parametrize(
+    "choose",
+    [
+        lambda x, inner: functions.Where(x > 0, inner, 0),
+        lambda x, inner: functions.Where(x <= 0, 0, inner),
+        lambda x, inner: sympy.Piecewise((0, x < -9), (inner, x > 0), (0, True)),
+    ],
+)
+def test_a_branch_promises_nothing_where_it_is_not_taken(choose):
+    x = sympy.Symbol("x", integer=True)
+    [promise] = promises(choose(x, functions.Mod(x - 3, 5)))
+    kept = [number for number in range(-2, 5) if evaluate(BRIDGE.term(promise), {"x": number})]
+    assert kept == [number for number in range(-2, 5) if value(promise, {x: number})] == [-2, -1, 0, 3, 4]

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +10,7 @@ import sympy
 from torch.utils._sympy import functions
 
 from shapelab.pytorch import opaque
+from shapelab.pytorch.decisions import as_written
 from shapelab.pytorch.opaque import as_float
 from shapelab.pytorch.plain_values import value
 from shapeproof import terms
@@ -101,8 +102,26 @@ def promises(expr: Any, indices: bool = True) -> tuple[Any, ...]:
     """What whoever built `expr` vouched for. Without `indices`, ModularIndexing's bases may be negative."""
     if not isinstance(expr, sympy.Basic):
         return ()
-    inherited = [promise for arg in expr.args for promise in promises(arg, indices)]
+    inherited = [
+        as_written(sympy.Or, *skipped_if, promise) if skipped_if else promise
+        for operand, skipped_if in _operands(expr)
+        for promise in promises(operand, indices)
+    ]
     return tuple(dict.fromkeys([*inherited, *own_promises(expr, indices)]))
+
+
+def _operands(expr: Any) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    """Each operand, with the conditions of which any one leaves it unused, and so free of promises."""
+    if isinstance(expr, functions.Where | sympy.ITE):
+        condition, chosen, otherwise = expr.args
+        yield from ((condition, ()), (chosen, (as_written(sympy.Not, condition),)), (otherwise, (condition,)))
+    elif isinstance(expr, sympy.Piecewise):
+        earlier: tuple[Any, ...] = ()
+        for branch, condition in (pair.args for pair in expr.args):
+            yield from ((condition, earlier), (branch, (*earlier, as_written(sympy.Not, condition))))
+            earlier += (condition,)
+    else:
+        yield from ((operand, ()) for operand in expr.args)
 
 
 def own_promises(expr: Any, indices: bool = True) -> list[Any]:
