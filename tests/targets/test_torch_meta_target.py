@@ -42,6 +42,17 @@ def test_a_real_disagreement_is_found_with_a_script_that_needs_only_torch(faulty
     assert site in run_fault(finding.script)
 
 
+def test_the_shared_rule_for_elementwise_strides_is_one_finding():
+    x = Step("x", "tensor", ((2, 1), (), (), 0), {"dtype": "float32"})
+    y = Step("y", "tensor", ((1, 1, 2), (1,), (), 0), {"dtype": "float32"})
+    programs = [
+        Program("tensor", (), (x, y, Step("z", op, ("x", "y"))), {"api": api})
+        for op in ("prims.add", "prims.lt")
+        for api in ("torch", "_refs")
+    ]
+    assert list(try_programs(TARGET, programs, shrink=False).hits.values()) == [4]
+
+
 def test_a_script_passes_once_the_fault_is_mended(monkeypatch):
     (finding,) = try_programs(TARGET, [program("_refs", "ops.pad", "x", (0, 0))], shrink=False).findings
     monkeypatch.setattr("torch._refs.constant_pad_nd", lambda tensor, amounts: tensor.clone())

@@ -101,6 +101,12 @@ def test_a_decision_that_does_not_repeat_alone_is_shown_by_its_whole_program(mon
     assert complaint_of(finding.script)
 
 
+def test_floats_compared_as_reals_are_one_finding_whichever_the_comparison():
+    steps = ("to_float", "n"), ("sub", "v0", 1)
+    programs = [sizes(*steps, (op, "v1", "n"), n=2) for op in ("eq", "ne", "lt", "ge")]
+    assert list(try_programs(TARGET, programs, shrink=False).hits.values()) == [4]
+
+
 def test_two_faults_that_leave_by_one_return_are_two_findings():
     def masking(**bounds):
         steps = program(("bit_and", "n", -2), ("bounds", "v0"))

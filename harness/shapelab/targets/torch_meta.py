@@ -9,7 +9,7 @@ from shapelab.programs.tensor.dialect import TensorDialect
 from shapelab.programs.tensor.interpreter import interpret
 from shapelab.programs.tensor.points import Point, admitted_points
 from shapelab.programs.tensor.rendering import render_arguments
-from shapelab.programs.tensor.signatures import OPS
+from shapelab.programs.tensor.signatures import BINARY, EXTREMA, OPS
 from shapelab.pytorch.tensors import fake, oracle, outcomes
 from shapelab.pytorch.tensors.spellings import PRIMS, PUBLIC, REFS, Spelling
 from shapelab.targets.embedding import embedded
@@ -45,6 +45,14 @@ def _spellings(program: Program) -> tuple[dict[str, Spelling], dict[str, Spellin
     """How each op is spelled on fake tensors, and on the real ones that judge it."""
     api = program.options.get("api", "torch")
     return _APIS[api], _APIS[api] if api == "_prims" else PUBLIC
+
+
+def _site(found: oracle.Disagreement, on_fake: dict[str, Spelling]) -> Site:
+    """Elementwise ops share their rule for strides, so a fault there is not one fault an op."""
+    if found.aspect != "strides" or found.step.op not in (*BINARY, *EXTREMA, "prims.where"):
+        return Site(on_fake[found.step.op].site, found.aspect)
+    shapes = {arg.shape for arg in found.args if hasattr(arg, "shape")}
+    return Site("elementwise operators", "strides of broadcast operands" if len(shapes) > 1 else "strides")
 
 
 class TorchMetaTarget(Target):
@@ -91,7 +99,7 @@ class TorchMetaTarget(Target):
                 prediction = functools.partial(predicted, point)
                 for found in oracle.disagreements(program, point, prediction, on_real.__getitem__):
                     trace.step = found.step.name
-                    trace.mismatch(Site(on_fake[found.step.op].site, found.aspect), found.message, point)
+                    trace.mismatch(_site(found, on_fake), found.message, point)
 
     def script(self, program: Program, fault: Fault) -> str:
         on_fake, on_real = _spellings(program)

@@ -75,8 +75,10 @@ class Operation(Decision):
         before, result = _MEANING[self.method](*self.arguments), sympy.sympify(self.result)
         if not _is_as_written(result, before):
             # Whichever the operator, the cause is one: float arithmetic is handed to sympy's algebra.
-            site = "binary_magic_impl" if self.pytype is float and self.method in _RING else ""
-            yield Obligation("equal", before, result, self.known, site=site)
+            compares = self.method in _COMPARISONS
+            shared = self.pytype is float and (compares or self.method in _RING)
+            site, case = "binary_magic_impl" * shared, "a comparison" * (shared and compares)
+            yield Obligation("equal", before, result, self.known, site=site, case=case)
         if self.method == "mod":
             yield from natural_operands(result, self.known.without_facts)
 
