@@ -28,7 +28,7 @@ from shapelab.targets.registry import load_target
 from toy_campaigns import plant  # noqa: F401
 
 THROUGHPUT_PROGRAMS = 240
-SCALING_SECONDS = 60
+SCALING_SECONDS = 20
 REAL_TARGETS = ("torch", "inductor", "sympy", "tinygrad", "jax", "torch-meta", "torch-gradual")
 SOAK_MINUTES = float(os.environ.get("SHAPEPROOF_SOAK_MINUTES", 0))
 

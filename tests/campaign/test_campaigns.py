@@ -1,6 +1,5 @@
 """Whole campaigns, with worker processes and a store."""
 
-from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -13,7 +12,6 @@ from shapelab.campaign.jobs import problem
 from shapelab.campaign.ledger import open_ledger
 from shapelab.campaign.runner import Plan, run_campaign
 from shapelab.campaign.settings import Settings
-from shapelab.campaign.shards import ShardResult
 from shapelab.campaign.store import open_store
 from shapeproof import InputError
 from toy_campaigns import campaign
@@ -49,15 +47,6 @@ def test_the_next_night_shrinks_no_known_fault_and_starts_from_the_corpus(plant,
             assert shard.old_finding == finding.program
             assert {shard.recipe(index).improvised for index in shard.indices} == {False, True}
             assert shard.parents and all(parent in ledger.corpus("toy") for parent in shard.parents.values())
-
-
-def test_a_target_promises_more_while_it_has_faults_that_were_met_only_once(tmp_path):
-    with open_store(tmp_path, create=True) as store, open_ledger(store, "", 1, {"t": "1"}, ("t",)) as ledger:
-        exploration, promises = Exploration("t", ledger, quota=None), []
-        for met in ("", "ab", "a", "cdefghij"):
-            list(exploration.in_order(exploration.next_shard(1), ShardResult(hits=Counter(met))))
-            promises.append(exploration.promise)
-    assert promises == [1, 3, 2, 6]
 
 
 def test_each_target_runs_a_program_even_if_loading_took_all_the_time(plant, tmp_path):

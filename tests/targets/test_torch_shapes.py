@@ -107,6 +107,17 @@ def test_floats_compared_as_reals_are_one_finding_whichever_the_comparison():
     assert list(try_programs(TARGET, programs, shrink=False).hits.values()) == [4]
 
 
+def test_the_flags_derived_from_a_wrong_one_are_one_finding():
+    clamp = ("maximum", "n", -2)
+    uses = [(), (("add", "v0", 2), ("abs", "v1")), (("mul", "v0", 2), ("ge", "v1", 0))]
+    with edited(FUNCTIONS, "Max._eval_is_negative", "fuzzy_and", "fuzzy_or"):
+        trial = try_programs(TARGET, [program(clamp, *steps, n=3) for steps in uses], shrink=False)
+        [finding] = trial.findings
+        assert (finding.site.function, trial.hits[finding.id]) == ("Max._eval_is_negative", 3)
+        assert complaint_of(finding.script)
+    assert complaint_of(finding.script) is None
+
+
 def test_two_faults_that_leave_by_one_return_are_two_findings():
     def masking(**bounds):
         steps = program(("bit_and", "n", -2), ("bounds", "v0"))

@@ -1,6 +1,6 @@
 """A campaign's knowledge of one target, and the shards that it makes from that."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from random import Random
 
@@ -13,7 +13,6 @@ SHARD_SIZE = 32
 _MUTANT_SHARE = 0.2
 _LITERAL_SHARE = 0.25  # of the others
 _IMPROVISED_SHARE = 0.5  # of the others too
-_MOST_PROMISE = 6
 
 
 class Exploration:
@@ -25,7 +24,6 @@ class Exploration:
         self.seconds = 0.0
         self._corpus = deque(ledger.corpus(target), MAX_CORPUS)
         self._experience = Experience()
-        self._hits: Counter[str] = Counter()
         self._literals: set[tuple[int, ...]] = set()
         self._next = ledger.run.cursors[target]
         self._arrived: dict[int, tuple[Shard, ShardResult]] = {}
@@ -38,11 +36,6 @@ class Exploration:
     @property
     def untried(self) -> bool:
         return self._next == 0
-
-    @property
-    def promise(self) -> int:
-        """Its weight in the sharing of time. The faults met only once estimate those not yet met."""
-        return min(_MOST_PROMISE, 1 + sum(hits == 1 for hits in self._hits.values()))
 
     def next_shard(self, seconds: float) -> Shard:
         seed, end = self._ledger.run.seed, self._next + SHARD_SIZE
@@ -76,7 +69,6 @@ class Exploration:
             shard, result = self._arrived.pop(cursors[self.target])
             cursors[self.target] = shard.indices.stop
             self._experience.add(result.experience)
-            self._hits.update(result.hits)
             self._literals |= result.literals
             for program, branches in result.reached:
                 if fresh := set(branches) - self.branches:

@@ -109,7 +109,7 @@ class _Campaign:
                 seconds = max(1.0, min(SHRINK_SECONDS, limit * _SHRINK_SHARE, left / 2))
                 self._pending[self._executor.submit(follow_lead, lead, seconds)] = lead
             elif due:
-                shard = min(due, key=lambda each: each.seconds / each.promise).next_shard(left)
+                shard = min(due, key=lambda exploration: exploration.seconds).next_shard(left)
                 self._pending[self._executor.submit(run_shard, shard)] = shard
 
     def _take_shard(self, shard: Shard, arrived: ShardResult) -> None:

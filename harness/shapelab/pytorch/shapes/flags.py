@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import sympy
@@ -17,7 +18,14 @@ _MEANING: dict[str, Callable[[Any], Any]] = {
     "zero": lambda x: as_written(sympy.Eq, x, 0),
     "even": lambda x: as_written(sympy.Eq, as_written(sympy.Mod, x, 2), 0),
 }
+# These follow from the others, so they are looked at only to find which rule is to blame.
+_STRICT: dict[str, Callable[[Any], Any]] = {
+    "positive": lambda x: as_written(sympy.Gt, x, 0),
+    "negative": lambda x: as_written(sympy.Lt, x, 0),
+}
 _TESTS = {
+    "positive": "found > 0",
+    "negative": "found < 0",
     "integer": "found == math.floor(found)",
     "nonnegative": "found >= 0",
     "nonpositive": "found <= 0",
@@ -33,9 +41,16 @@ class Flag(Decision):
     truth: bool
 
     def obligations(self) -> Iterator[Obligation]:
+        meaning = (_MEANING | _STRICT)[self.name](self.expr)
+        # sympy keeps a flag once it has it, so whether the rule's statement is seen again is chance.
         yield Obligation(
-            "equal", _MEANING[self.name](self.expr), sympy.sympify(self.truth), site=self._rule()
+            "equal", meaning, sympy.sympify(self.truth), site=self._rule(), statement=f"is_{self.name}"
         )
+
+    def parts(self) -> Iterator[Decision]:
+        """sympy derives flags from each other. These are the ones that a rule of torch's gave directly."""
+        direct = (flag for part in sympy.postorder_traversal(self.expr) for flag in _from_torchs_rules(part))
+        return takewhile(lambda flag: flag != self, direct)
 
     def reproduce(self, obligation: Obligation, script: Script) -> Reproduction:
         expr = script.define("expr", script.source(self.expr))
@@ -52,6 +67,19 @@ class Flag(Decision):
         return f"{owner.__name__}.{next((m for m in methods if hasattr(owner, m)), f'is_{self.name}')}"
 
 
+def _from_torchs_rules(expr: Any) -> Iterator[Flag]:
+    for name in _MEANING | _STRICT:
+        rule = getattr(expr, f"_eval_is_{name}", None)
+        truth = rule() if rule and rule.__module__.startswith("torch.") else None
+        if _says_something(name, truth):
+            yield Flag(expr, name, bool(truth))
+
+
+def _says_something(name: str, truth: bool | None) -> bool:
+    """To sympy a float is never an integer, whatever its value."""
+    return bool(truth) or (truth is False and name not in ("integer", "even"))
+
+
 def flags_within(exprs: Iterable[Any]) -> Iterator[Flag]:
     """What sympy says of each compound part of these expressions, innermost first."""
     for part in dict.fromkeys(part for expr in exprs for part in sympy.postorder_traversal(expr)):
@@ -62,6 +90,5 @@ def flags_within(exprs: Iterable[Any]) -> Iterator[Flag]:
 def flags_of(expr: Any) -> Iterator[Flag]:
     for name in _MEANING:
         truth = getattr(expr, f"is_{name}")
-        # To sympy a float is never an integer, whatever its value.
-        if truth or (truth is False and name not in ("integer", "even")):
+        if _says_something(name, truth):
             yield Flag(expr, name, truth)
