@@ -151,6 +151,7 @@ def test_memory_stays_flat(benchmark, tmp_path):
     peaks = [max(readings[part * sixth : (part + 1) * sixth]) for part in range(6)]
     record(benchmark, **{f"peak_mb_in_sixth_{part}": peak for part, peak in enumerate(peaks, 1)})
     assert max(peaks[3:]) <= 1.1 * max(peaks[:3])
+    assert max(peaks[4:]) <= 1.1 * max(peaks[2:4])
 
 
 def test_triage_of_ten_thousand_findings(benchmark, tmp_path, plant):  # noqa: F811

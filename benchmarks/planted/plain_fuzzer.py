@@ -78,12 +78,13 @@ def goes_wrong(target, program, *mended):
 def fuzz(target, budget):
     """The processor seconds to each fault. The time that it takes to name a fault is not counted."""
     random, spent, programs, found = Random(1), 0.0, 0, {}
+    faults = planted_faults()
     while spent < budget:
         start = time.process_time()
         program = target.generate(random)
         wrong = goes_wrong(target, program)
         spent, programs = spent + time.process_time() - start, programs + 1
-        left = [name for name in planted_faults() if name not in found]
+        left = [name for name in faults if name not in found]
         if wrong and not goes_wrong(target, program, *left):
             found |= {name: spent for name in left if not goes_wrong(target, program, name)}
     return {"programs": programs, "found": found}

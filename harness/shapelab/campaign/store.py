@@ -74,15 +74,13 @@ class Store:
         with self.database.decoding("a run"):
             return [
                 Run(
-                    *(
-                        number,
-                        command,
-                        int(seed),
-                        started,
-                        json.loads(versions),
-                        json.loads(cursors),
-                        seconds,
-                    ),
+                    number,
+                    command,
+                    int(seed),
+                    started,
+                    json.loads(versions),
+                    json.loads(cursors),
+                    seconds,
                     tally=Tally.from_record(json.loads(tally)),
                     finished=bool(finished),
                 )

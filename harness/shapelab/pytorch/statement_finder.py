@@ -48,8 +48,9 @@ class StatementFinder:
 
     def _origin(self, frame: FrameType, line: int, answer: Any) -> str:
         """A comment naming the statement that gave a returned variable its wrong value, if one did."""
-        returned = _variables(frame, line)[1].intersection(self._set_at)
-        if self._wrong_part is None or answer is None or not returned:
+        if self._wrong_part is None or answer is None:
+            return ""
+        if not (returned := _variables(frame, line)[1].intersection(self._set_at)):
             return ""
         with unrecorded():
             wrong = self._wrong_part(answer)

@@ -23,6 +23,7 @@ _STRICT: dict[str, Callable[[Any], Any]] = {
     "positive": lambda x: as_written(sympy.Gt, x, 0),
     "negative": lambda x: as_written(sympy.Lt, x, 0),
 }
+_EVERY_FLAG = _MEANING | _STRICT
 _TESTS = {
     "positive": "found > 0",
     "negative": "found < 0",
@@ -41,7 +42,7 @@ class Flag(Decision):
     truth: bool
 
     def obligations(self) -> Iterator[Obligation]:
-        meaning = (_MEANING | _STRICT)[self.name](self.expr)
+        meaning = _EVERY_FLAG[self.name](self.expr)
         # sympy keeps a flag once it has it, so whether the rule's statement is seen again is chance.
         yield Obligation(
             "equal", meaning, sympy.sympify(self.truth), site=self._rule(), statement=f"is_{self.name}"
@@ -68,7 +69,7 @@ class Flag(Decision):
 
 
 def _from_torchs_rules(expr: Any) -> Iterator[Flag]:
-    for name in _MEANING | _STRICT:
+    for name in _EVERY_FLAG:
         rule = getattr(expr, f"_eval_is_{name}", None)
         truth = rule() if rule and rule.__module__.startswith("torch.") else None
         if _says_something(name, truth):
